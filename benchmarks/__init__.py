@@ -1,0 +1,1 @@
+"""Speed and memory of torchext beside other libraries. Start with `python -m benchmarks --help`."""
