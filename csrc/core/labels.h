@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "core/dtype.h"
+#include "core/map_job.h"
+
+namespace torchext {
+
+enum class OutOfRange : uint8_t { Error, Off, Wrap };
+
+// What an index resolves to, besides a class.
+constexpr int64_t kOffLabel = -1;
+constexpr int64_t kIgnoredLabel = -2;
+
+struct LabelRule {
+  int64_t depth = 0;
+  OutOfRange out_of_range = OutOfRange::Error;
+  bool ignores = false;
+  int64_t ignore_index = 0;
+
+  template <class Index>
+  TX_INLINE int64_t resolve(Index index) const {
+    int64_t label = static_cast<int64_t>(index);
+    if (std::is_same_v<Index, uint64_t> && label < 0) return kOffLabel;
+    if (ignores && label == ignore_index) return kIgnoredLabel;
+    if (out_of_range == OutOfRange::Wrap && label < 0) label += depth;
+    return static_cast<uint64_t>(label) < static_cast<uint64_t>(depth) ? label : kOffLabel;
+  }
+};
+
+// Contiguous indices.
+struct Labels {
+  const char* data;
+  Dtype dtype;  // an integer type
+  int64_t count;
+  LabelRule rule;
+};
+
+// A value for each row and class, where either stride (in bytes) may be 0.
+struct ClassValues {
+  const char* data;
+  int64_t outer_stride = 0, class_stride = 0;
+};
+
+// Writes a contiguous [outer, depth, inner] from [outer, inner] labels.
+struct OneHotJob {
+  Labels labels;
+  int64_t outer, inner;
+  int element_size;
+  ClassValues on, off;
+  char* out;
+};
+
+// out[position, class] += weights[position, class] for each position's class. The plan covers the positions:
+// slot kA has the indices, kB the weights (none means 1) and kOut the sums.
+struct OneHotSumJob {
+  LabelRule rule;
+  Operand indices, weights, out;
+  int64_t weights_class_stride, out_class_stride;
+  Dtype terms;
+  Plan plan;
+};
+
+}  // namespace torchext
