@@ -1,0 +1,72 @@
+#pragma once
+
+// Note [Tiles]
+// Only the innermost loops are built for each ISA, and only the tile loop is a template on functor and compute type.
+// The drivers are ordinary code: they cut a plan into tiles, and call these loops through function pointers. Operands
+// that are not contiguous in the compute type pass through buffers that fit the L1 cache.
+
+#include "core/map_job.h"
+
+namespace torchext::cpu {
+
+// What a tile does with a result. Sums are added to totals of `total_dtype`.
+enum Sink : int {
+  kUnused,
+  kStore,
+  kSumRows,     // one total for each row
+  kSumColumns,  // one total for each column, with room for a whole vector after the last
+  kSinks,
+};
+
+struct Stream {
+  char* data;
+  int64_t row;   // bytes to the next row
+  int64_t step;  // bytes to the next vector: 0 where one vector holds a value that is broadcast along the row
+};
+
+struct Tile {
+  Stream streams[kSlots];
+  int64_t rows, columns;
+  Settings settings;
+};
+
+using TileLoop = void (*)(const Tile&);
+
+struct TileLoops {
+  TileLoop by_sinks[kSinks][kSinks];  // null where the driver must store, and sum afterwards
+  int cost;
+  bool byte_result;
+};
+
+// Converts or transforms a contiguous run. The source may be the destination if their elements have one size.
+using Stage = void (*)(const char* from, char* to, int64_t count, const Operand&);
+
+// A strided copy over three axes, innermost first.
+struct Copy {
+  const char* from;
+  char* to;
+  int64_t extent[3], from_stride[3], to_stride[3];
+  int64_t padding = 0;  // zeros that continue the destination's axis 0
+};
+
+struct Kernels {
+  const char* isa;
+  int vector_bytes;
+  TileLoops tiles[2][kFunctors][kDtypes];  // forward and backward
+  Stage convert[kDtypes][kDtypes];         // half types only to and from F32
+  Stage affine[2], divide[2];              // F32 and F64
+  Stage dequantize[2], quantize[2];        // U8 and I8
+  Stage round_to_odd;                      // F64 to F32, so that a second rounding is harmless
+  void (*copy[5])(const Copy&);            // by log2 of the element size
+
+  TileLoops& loops(bool backward, FunctorId functor, Dtype compute) {
+    return tiles[backward][static_cast<int>(functor)][static_cast<int>(compute)];
+  }
+  Stage& converter(Dtype from, Dtype to) { return convert[static_cast<int>(from)][static_cast<int>(to)]; }
+  void run(int element_size, const Copy& job) const { copy[__builtin_ctz(element_size)](job); }
+};
+
+// Those of the widest ISA that this machine, and ATEN_CPU_CAPABILITY, allow.
+Kernels& kernels();
+
+}  // namespace torchext::cpu

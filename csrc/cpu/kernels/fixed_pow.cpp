@@ -1,0 +1,5 @@
+#include "core/functors/fixed_pow.h"
+
+#include "cpu/kernels/tile_loop.h"
+
+void torchext::cpu::TX_ISA::install_fixed_pow(Kernels& table) { install_functors<FixedPowFunctors>(table); }

@@ -1,0 +1,123 @@
+// One-hot: fills a block that fits the cache with the off value, then marks each label in it.
+
+#include <algorithm>
+#include <atomic>
+
+#include "cpu/drivers.h"
+#include "cpu/pipeline.h"
+#include "cpu/runtime.h"
+
+namespace torchext::cpu {
+namespace {
+
+constexpr int64_t kBlockBytes = 32 << 10;
+constexpr int64_t kShortestRunBytes = 4 << 10;
+
+// Calls visit(first, last) on ranges of [0, count), on threads if the work is worth it.
+template <class Visit>
+void run_ranges(int64_t count, int64_t bytes_each, Visit visit) {
+  const int64_t size = std::max<int64_t>(kTaskBytes / bytes_each, 1);
+  const int64_t tasks = std::max<int64_t>(count / size, 1);
+  run_tasks(tasks, [&](int64_t first, int64_t last) { visit(first * size, last == tasks ? count : last * size); });
+}
+
+// Rows [first_row, last_row) and positions [first, last) of each. Returns whether a label was off.
+template <class Index, class Value>
+bool write_block(const OneHotJob& job, int64_t first_row, int64_t last_row, int64_t first, int64_t last) {
+  constexpr int64_t size = sizeof(Value);
+  const LabelRule rule = job.labels.rule;
+  const int64_t inner = job.inner, row_size = rule.depth * inner, rows = last_row - first_row;
+  const ClassValues on = job.on, off = job.off;
+  Value* out = reinterpret_cast<Value*>(job.out) + first_row * row_size + first;
+  const Index* indices = reinterpret_cast<const Index*>(job.labels.data) + first_row * inner + first;
+
+  const char* off_values = off.data + first_row * off.outer_stride;
+  char* bytes = reinterpret_cast<char*>(out);
+  kernels().run(size, !off.outer_stride && !off.class_stride && last - first == inner
+                          ? Copy{off_values, bytes, {rows * row_size, 1, 1}, {}, {size}}
+                          : Copy{off_values,
+                                 bytes,
+                                 {last - first, rule.depth, rows},
+                                 {0, off.class_stride, off.outer_stride},
+                                 {size, inner * size, row_size * size}});
+
+  bool strayed = false;
+  const auto mark = [&](Index index, Value* classes, int64_t stride, const char* on_values) TX_LAMBDA {
+    const int64_t label = rule.resolve(index);
+    if (label >= 0) {
+      classes[label * stride] = *reinterpret_cast<const Value*>(on_values + label * on.class_stride);
+    } else if (label == kOffLabel) {
+      strayed = true;
+    } else {
+      for (int64_t c = 0; c < rule.depth; ++c) classes[c * stride] = {};
+    }
+  };
+  const char* on_values = on.data + first_row * on.outer_stride;
+  if (inner == 1) {
+    for (int64_t r = 0; r < rows; ++r) mark(indices[r], out + r * row_size, 1, on_values + r * on.outer_stride);
+    return strayed;
+  }
+  for (int64_t r = 0; r < rows; ++r, indices += inner, out += row_size, on_values += on.outer_stride) {
+    for (int64_t i = 0; i < last - first; ++i) mark(indices[i], out + i, inner, on_values);
+  }
+  return strayed;
+}
+
+struct Bytes16 {
+  uint64_t halves[2];
+};
+
+}  // namespace
+
+std::optional<int64_t> check_labels(const Labels& labels) {
+  if (labels.rule.out_of_range != OutOfRange::Error) return {};
+  std::atomic<int64_t> refused = labels.count;
+  Integers::visit(labels.dtype, [&]<class Index>() {
+    run_ranges(labels.count, sizeof(int64_t), [&](int64_t first, int64_t last) {
+      const Index* indices = reinterpret_cast<const Index*>(labels.data);
+      const LabelRule rule = labels.rule;
+      const int64_t found =
+          std::find_if(indices + first, indices + last, [&](Index i) { return rule.resolve(i) == kOffLabel; }) -
+          indices;
+      for (int64_t seen = refused; found < std::min(seen, last) && !refused.compare_exchange_weak(seen, found);) {
+      }
+    });
+  });
+  return refused < labels.count ? std::optional(refused.load()) : std::nullopt;
+}
+
+void resolve_labels(const Labels& labels, const Operand& out) {
+  Integers::visit(labels.dtype, [&]<class Index>() {
+    Types<int64_t, float>::visit(out.dtype, [&]<class Label>() {
+      run_ranges(labels.count, sizeof(int64_t), [&](int64_t first, int64_t last) {
+        const Index* indices = reinterpret_cast<const Index*>(labels.data);
+        std::transform(indices + first, indices + last, reinterpret_cast<Label*>(out.data) + first,
+                       [rule = labels.rule](Index index) { return static_cast<Label>(rule.resolve(index)); });
+      });
+    });
+  });
+}
+
+std::optional<int64_t> one_hot(const OneHotJob& job) {
+  decltype(&write_block<int64_t, uint8_t>) write = nullptr;
+  Integers::visit(job.labels.dtype, [&]<class Index>() {
+    Types<uint8_t, uint16_t, uint32_t, uint64_t, Bytes16>::each([&]<class Value>() {
+      if (job.element_size == sizeof(Value)) write = write_block<Index, Value>;
+    });
+  });
+
+  const int64_t position_bytes = job.labels.rule.depth * job.element_size;
+  const int64_t run = std::min(job.inner, std::max(kBlockBytes / position_bytes, kShortestRunBytes / job.element_size));
+  const int64_t runs = ceil_div(job.inner, run);
+  const int64_t rows = runs > 1 ? 1 : std::clamp<int64_t>(kBlockBytes / (position_bytes * run), 1, job.outer);
+  std::atomic<bool> strayed = false;
+  run_ranges(ceil_div(job.outer, rows) * runs, rows * run * (position_bytes + 16), [&](int64_t block, int64_t last) {
+    for (; block < last; ++block) {
+      const int64_t row = block / runs * rows, first = block % runs * run;
+      if (write(job, row, std::min(row + rows, job.outer), first, std::min(first + run, job.inner))) strayed = true;
+    }
+  });
+  return strayed ? check_labels(job.labels) : std::nullopt;
+}
+
+}  // namespace torchext::cpu

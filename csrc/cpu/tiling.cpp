@@ -1,0 +1,153 @@
+#include "cpu/tiling.h"
+
+#include <algorithm>
+#include <array>
+
+namespace torchext::cpu {
+namespace {
+
+constexpr int64_t kShortRow = 32;         // elements: rows no longer than this waste too much of each vector or sum
+constexpr int64_t kFewestElements = 128;  // in a tile, or its overhead shows
+constexpr int64_t kTransposedColumns = 64;
+constexpr int64_t kStreamedRows = 8;  // long rows that are summed at once: each is a stream for the prefetcher
+constexpr int64_t kRevisitedBytes = 16 << 10;
+
+template <class Test>
+int find_axis(const Plan& plan, int first, Test test) {
+  for (int d = first; d < plan.rank; ++d) {
+    if (test(plan.axes[d])) return d;
+  }
+  return -1;
+}
+
+}  // namespace
+
+Tiling::Tiling(MapJob& map) : job(map), compute_size(size_of(map.compute)) {
+  Kernels& table = kernels();
+  const TileLoops& loops = table.loops(job.backward, job.functor, job.compute);
+  lanes = job.compute == Dtype::I128 ? 1 : table.vector_bytes >> __builtin_ctz(compute_size);
+  cost = loops.cost;
+  const Dtype computed = loops.byte_result ? job.result : job.compute;
+  computed_size = size_of(computed);
+  for (int slot = 0; slot < kSlots; ++slot) {
+    const Operand& operand = job.operands[slot];
+    if (!operand.data) continue;
+    slots_used |= 1 << slot;
+    if (slot < kInputs) {
+      pipelines[slot].open_input(operand, job.compute);
+    } else if (operand.summed) {
+      pipelines[slot].open_terms(computed, job.result, job.terms);
+    } else {
+      pipelines[slot].open_output(computed, job.result, operand);
+    }
+  }
+  choose_axes(map.plan);
+  choose_loop(loops);
+  choose_extents();
+}
+
+void Tiling::choose_axes(Plan& plan) {
+  if (plan.rank > 1) {
+    int lead = kOut;
+    int64_t largest = 0;
+    for (int slot : {kOut, kSecondOut, kA, kB, kC}) {
+      if (const int64_t size = plan.footprint(slot); size > largest) largest = size, lead = slot;
+    }
+    plan.simplify(lead);
+    revisit = largest < plan.size();
+  }
+  plan.pad_to(2);
+  if (plan.axes[1].extent == 1) return;
+
+  const auto summed_along = [&](const Axis& axis) {
+    return std::ranges::any_of(std::array{kOut, kSecondOut},
+                               [&](int slot) { return uses(slot) && job.operands[slot].summed && !axis.stride[slot]; });
+  };
+  const auto take = [&](int axis, int place) {
+    if (axis >= 0) plan.move(axis, place);
+    return axis >= 0;
+  };
+
+  // Operands that are all small are cheap to transpose, so the vectors may run along any long axis.
+  if (revisit && plan.axes[0].extent <= kShortRow) {
+    take(find_axis(plan, 1, [](const Axis& axis) { return axis.extent > kShortRow; }), 0);
+  }
+  const Axis first = plan.axes[0];
+  const bool long_rows = first.extent > kShortRow && first.extent >= lanes;
+  if (long_rows && !summed_along(first) && take(find_axis(plan, 1, summed_along), 1)) return;
+  for (int slot = 0; slot < kSlots; ++slot) {
+    const int size = size_of(job.operands[slot].dtype);
+    if (first.stride[slot] > size && !job.operands[slot].summed &&
+        take(find_axis(plan, 1, [&](const Axis& axis) { return axis.stride[slot] == size; }), 1)) {
+      break;
+    }
+  }
+  if (first.extent * plan.axes[1].extent < kFewestElements / 4) {
+    take(find_axis(plan, 2, [&](const Axis& axis) { return first.extent * axis.extent >= kFewestElements; }), 1);
+  }
+  flat = !long_rows && first.extent % lanes != 0;
+}
+
+void Tiling::choose_loop(const TileLoops& loops) {
+  const Axis &across = job.plan.axes[0], &down = job.plan.axes[1];
+  Sink wanted[kOutputs];
+  for (int o = 0; o < kOutputs; ++o) {
+    const int slot = kOut + o;
+    wanted[o] = sinks[o] = uses(slot) ? kStore : kUnused;
+    if (!uses(slot) || !job.operands[slot].summed || flat || !pipelines[slot].empty()) continue;
+    if (!across.stride[slot]) {
+      wanted[o] = kSumRows;
+    } else if (!down.stride[slot]) {
+      wanted[o] = kSumColumns;
+    }
+  }
+  for (auto [first, second] : {std::pair{wanted[0], wanted[1]}, {wanted[0], sinks[1]}, {sinks[0], sinks[1]}}) {
+    if ((loop = loops.by_sinks[first][second])) {
+      sinks[0] = first, sinks[1] = second;
+      break;
+    }
+  }
+}
+
+void Tiling::choose_extents() {
+  const Axis &across = job.plan.axes[0], &down = job.plan.axes[1];
+  rows = down.extent;
+  columns = across.extent;
+  int widest = 0;  // element in a buffer
+  bool transposed = false, sums_columns = false;
+  for (int slot = 0; slot < kSlots; ++slot) {
+    if (!uses(slot)) continue;
+    const Pipeline& pipeline = pipelines[slot];
+    const int size = size_of(job.operands[slot].dtype);
+    const int64_t step = across.stride[slot], pitch = down.stride[slot];
+    if (job.operands[slot].summed) {
+      direct[slot] = sinks[slot - kOut] != kStore;
+      sums_columns |= step && !pitch && rows > 1;
+    } else {
+      direct[slot] = pipeline.empty() && step == size && (!flat || pitch == columns * size);
+      transposed |= step > size && pitch == size;
+    }
+    if (direct[slot]) continue;
+    if (slot < kInputs && !step && !(flat && pitch)) {
+      if (pitch) rows = std::min(rows, kBufferBytes / std::max(lanes * compute_size, pipeline.widest()));
+    } else {
+      widest = std::max(widest, pipeline.widest());
+    }
+  }
+
+  int64_t capacity = widest    ? kBufferBytes >> __builtin_ctz(widest)
+                     : revisit ? kRevisitedBytes / compute_size
+                               : INT64_MAX;
+  if (!widest && sums_columns)
+    capacity = std::max(kRevisitedBytes / compute_size, revisit ? 0 : kStreamedRows * columns);
+  if (columns * rows <= capacity) return;
+  if (!flat && (transposed || sums_columns)) {
+    const int64_t tall = std::min(rows, transposed || revisit ? capacity / kTransposedColumns : kStreamedRows);
+    if (columns * tall > capacity) columns = std::max<int64_t>(capacity / tall / lanes, 1) * lanes;
+  }
+  columns = std::min(columns, capacity);
+  rows = std::min(rows, capacity / columns);
+  if (rows > 4 && sums_columns) rows -= rows % 4;
+}
+
+}  // namespace torchext::cpu

@@ -1,0 +1,35 @@
+#pragma once
+
+// How a map's plan is cut into tiles: axis 0 gives a tile's columns, and axis 1 its rows. See Note [Tiles].
+
+#include "cpu/pipeline.h"
+
+namespace torchext::cpu {
+
+struct Tiling {
+  // Orders the job's plan, and picks its tiles and loop.
+  explicit Tiling(MapJob& job);
+
+  const MapJob& job;
+  int slots_used = 0;  // a bit for each
+  int compute_size, lanes, cost;
+  int computed_size;  // of what the loop stores
+
+  int64_t rows, columns;
+  bool flat = false;     // rows are short, so every operand is presented as one run
+  bool revisit = false;  // no operand is as large as the loop: finish with one tile before moving to the next
+
+  TileLoop loop;
+  Sink sinks[kOutputs];
+  Pipeline pipelines[kSlots];
+  bool direct[kSlots];  // the loop reads or writes the operand's own memory
+
+  bool uses(int slot) const { return slots_used >> slot & 1; }
+
+ private:
+  void choose_axes(Plan& plan);
+  void choose_loop(const TileLoops& loops);
+  void choose_extents();
+};
+
+}  // namespace torchext::cpu
