@@ -1,0 +1,61 @@
+# Uses the active environment if it has torch, and otherwise creates .venv. With TORCH=2.14.1, a copy of the checkout
+# under build/ gets its own environment with that release.
+TORCH ?=
+DEFAULT_TORCH := 2.13.0
+HAS_TORCH := $(shell python3 -c "import importlib.util as u; print(u.find_spec('torch') and 'yes' or '')")
+PYTHON := $(if $(HAS_TORCH),python3,.venv/bin/python)
+RUN := PATH="$$($(PYTHON) -c "import sysconfig; print(sysconfig.get_path('scripts'))"):$$PATH" PYTHONPATH="$(CURDIR)"
+READY := build/ready-$(shell $(if $(HAS_TORCH),python3 -c "import sys; print(sys.prefix)",echo .venv) | cksum | cut -d' ' -f1)
+PYTEST := $(RUN) $(PYTHON) -m pytest -q
+NATIVE_SOURCES = $(shell find csrc tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+
+.PHONY: build example test test-large fuzz lint bench compiler clean
+
+build: compiler $(READY)
+	$(RUN) $(PYTHON) setup.py -q build_ext --inplace
+
+compiler:
+	@command -v $(firstword $(CXX)) >/dev/null || { echo "torchext needs a C++20 compiler, and $(CXX) was not found." \
+	  "Install one with 'apt install g++', 'dnf install gcc-c++' or 'xcode-select --install'."; exit 1; }
+
+.venv/bin/python:
+	python3 -m venv .venv
+
+$(READY): requirements.txt requirements-dev.txt | $(if $(HAS_TORCH),,.venv/bin/python)
+	$(if $(HAS_TORCH),,$(PYTHON) -m pip install -q torch==$(DEFAULT_TORCH))
+	$(PYTHON) -m pip install -q -r requirements.txt -r requirements-dev.txt
+	@mkdir -p build && touch $@
+
+example: build
+	$(RUN) $(PYTHON) examples/train_digits.py
+
+ifeq ($(TORCH),)
+test: build
+	$(PYTEST)
+	@for isa in $$($(PYTHON) tools/narrower_isas.py); do \
+	  echo "ATEN_CPU_CAPABILITY=$$isa"; ATEN_CPU_CAPABILITY=$$isa $(PYTEST) -m 'kernel and not large' || exit; done
+else
+test:
+	mkdir -p build/torch-$(TORCH)
+	git ls-files | tar -cf - -T - | tar -xf - -C build/torch-$(TORCH)
+	$(MAKE) -C build/torch-$(TORCH) test TORCH= HAS_TORCH= DEFAULT_TORCH=$(TORCH)
+endif
+
+test-large: build
+	$(PYTEST) -m large
+
+fuzz: build
+	HYPOTHESIS_PROFILE=fuzz $(PYTEST) -m 'hypothesis and not large'
+
+lint: $(READY)
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) mypy
+	@$(RUN) clang-format --dry-run --Werror $(NATIVE_SOURCES)
+
+bench: build
+	$(PYTHON) -m pip install -q -r benchmarks/requirements.txt
+	$(RUN) $(PYTHON) -m benchmarks $(ARGS)
+
+clean:
+	rm -rf build torchext/*.so torchext/_build.json

@@ -1,0 +1,52 @@
+"""What the references share."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import is_fake
+
+# Sizes, strides (empty if contiguous) and dtype, as the `describe` functions give them.
+Output = tuple[list[int], list[int], torch.dtype]
+
+# ATen has few ops for these.
+BARE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
+_SIGNED_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+def finish(result: Tensor, output: Output, *inputs: Tensor | None) -> Tensor:
+    """Give `result` the dtype and strides that a kernel would, in memory that no input shares."""
+    sizes, strides, dtype = output
+    result = result.to(dtype).expand(sizes)
+    shared = any(x is not None and torch._C._is_alias_of(result, x) for x in inputs)  # type: ignore[attr-defined]
+    if not strides:
+        return (result.clone(memory_format=torch.contiguous_format) if shared else result.contiguous()).detach()
+    if list(result.stride()) == strides and not shared:
+        return result.detach()
+    return torch.empty_strided(sizes, strides, dtype=dtype, device=result.device).copy_(result)
+
+
+def as_movable(x: Tensor) -> Tensor:
+    """The same bits, in a dtype that ATen can select and pad."""
+    bare = x.dtype in BARE_UNSIGNED or (x.is_floating_point() and x.itemsize == 1)
+    return x.view(_SIGNED_OF_SIZE[x.itemsize]) if bare else x
+
+
+def constant(value: float, dtype: torch.dtype, device: torch.device) -> Tensor:
+    """A 0-dim tensor. A value beyond a float dtype's range becomes infinite."""
+    if dtype.is_floating_point and isinstance(value, int | float) and abs(value) > torch.finfo(dtype).max:
+        value = value * torch.inf
+    return torch.scalar_tensor(value, dtype=dtype, device=device)
+
+
+def sum_over(x: Tensor, dims: Sequence[int], keepdim: bool, dtype: torch.dtype) -> Tensor:
+    """Unlike in torch, no `dims` means no sum."""
+    return x.sum(list(dims), keepdim, dtype=dtype) if dims else x.to(dtype)
+
+
+def refuse(bad: Tensor, summary: str, details: Callable[[], str] | None = None) -> None:
+    """Raise if any of `bad` is set. Where values cannot be read, the check goes into the graph or the stream."""
+    if is_fake(bad) or (bad.is_cuda and torch.cuda.is_current_stream_capturing()):
+        torch._assert_async(~bad.any(), summary)
+    elif bad.any():
+        raise RuntimeError(details() if details else summary)

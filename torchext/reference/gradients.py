@@ -1,0 +1,82 @@
+"""The reference for `_elementwise_backward`, and the composites behind double backward and forward mode."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchext import _C
+from torchext.reference import floats, slopes
+from torchext.reference.common import finish
+from torchext.reference.elementwise import Call, Described
+
+Weigh = Callable[[str, int, Tensor, Any, Any], Tensor]
+
+
+def _run_in_aten(op: str, a: Any, b: Any) -> Tensor:
+    return floats.VALUES[op](a, b)
+
+
+def _run_primitive(op: str, a: Any, b: Any) -> Tensor:
+    number = b if isinstance(a, Tensor) else a
+    x, y = (v if isinstance(v, Tensor) else None for v in (a, b))
+    number = None if isinstance(number, Tensor) else number
+    result: Tensor = torch.ops.torchext._elementwise.default(op, x, y, number, None, None, False, False, 1, 0)
+    return result
+
+
+def _weigh(op: str, operand: int, g: Tensor, a: Any, b: Any) -> Tensor:
+    result = slopes.SLOPES[op][operand](_run_in_aten, g, a, b)
+    return result if op in slopes.FINITE else torch.where(g == 0, 0, result)
+
+
+def _weigh_differentiably(op: str, operand: int, g: Tensor, a: Any, b: Any) -> Tensor:
+    slope = slopes.SLOPES[op][operand]
+    if op not in slopes.FINITE:
+        # Masking the result would leave NaN in its derivatives; masking the inputs does not.
+        trial = slope(_run_primitive, *(x.detach() if isinstance(x, Tensor) else x for x in (g, a, b)))
+        masked = (g == 0) & ~trial.isfinite()
+        a, b = (torch.where(masked, 1, x) if isinstance(x, Tensor) else x for x in (a, b))
+        return torch.where(masked, 0, slope(_run_primitive, g, a, b))
+    return slope(_run_primitive, g, a, b)
+
+
+def _gradients(weigh: Weigh, grad: Tensor, call: Call, needs: int) -> list[Tensor]:
+    described = Described(call)
+    shape = described.shape
+    g = grad.to(described.compute)
+    if call.dims and shape and not call.keepdim:
+        for d in sorted(d % len(shape) for d in call.dims):
+            g = g.unsqueeze(d)
+    g = g / call.count(shape) if call.mean else g
+    g = g if call.scale == 1 else g * call.scale
+    operands = described.float_operands()
+    return [
+        weigh(call.op, i, g, *operands).expand(shape).sum_to_size(x.shape).to(x.device, x.dtype)
+        for i, x in enumerate((call.a, call.b))
+        if x is not None and needs >> i & 1
+    ]
+
+
+def backward(grad: Tensor, *arguments: Any) -> list[Tensor]:
+    outputs = _C.describe_gradients(grad, *arguments)
+    gradients = _gradients(_weigh, grad, Call(*arguments[:-1]), arguments[-1])
+    return [finish(gradient, output, grad) for gradient, output in zip(gradients, outputs, strict=True)]
+
+
+def vjp(grad: Tensor, *arguments: Any) -> list[Tensor]:
+    return _gradients(_weigh_differentiably, grad, Call(*arguments[:-1]), arguments[-1])
+
+
+def jvp(a_tangent: Tensor | None, b_tangent: Tensor | None, *arguments: Any) -> Tensor:
+    call = Call(*arguments)
+    described = Described(call)
+    operands = described.float_operands()
+    first, *others = (
+        _weigh_differentiably(call.op, i, tangent.to(described.device, described.compute) * call.scale, *operands)
+        for i, tangent in enumerate((a_tangent, b_tangent))
+        if tangent is not None
+    )
+    sizes, _, dtype = described.output
+    return described.reduce(sum(others, first)).to(dtype).expand(sizes).clone()

@@ -1,0 +1,117 @@
+"""Each op's upstream times its slopes, written so that it can be differentiated again.
+
+The formulas multiply, divide and raise through `run`. Given torchext's own ops, every further derivative keeps the
+zero rule: a zero upstream times a non-finite slope is 0.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchext.reference.floats import Operand, tensors
+
+Run = Callable[[str, Any, Any], Tensor]
+Slope = Callable[[Run, Tensor, Any, Any], Tensor]
+
+
+def _extremum(sign: int, share: float) -> Slope:
+    """For the first operand, which wins where it is larger (sign 1) or smaller (-1)."""
+
+    def slope(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
+        x, y = tensors(a, b) if sign > 0 else tensors(b, a)
+        if share == 0.5:
+            return torch.where(x < y, 0, torch.where(x > y, g, g / 2))
+        return torch.where(x < y, 0, g) if share else torch.where(x > y, g, 0)
+
+    return slope
+
+
+def _swapped(slope: Slope) -> Slope:
+    return lambda run, g, a, b: slope(run, g, b, a)
+
+
+def _squared_difference(run: Run, g: Tensor, a: Tensor, b: Operand) -> Tensor:
+    return run("mul", g, a - b) * 2
+
+
+def _abs_difference(run: Run, g: Tensor, a: Tensor, b: Operand) -> Tensor:
+    return torch.where(a > b, g, torch.where(a < b, -g, 0))
+
+
+def _divisor(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
+    """-(a/b) * (g/b). Where either quotient is out of range, the other goes first and the second division last."""
+    x, y = tensors(a, b)
+    reach = 1 / torch.finfo(g.dtype).tiny / 4
+
+    def is_lost(z: Tensor) -> Tensor:
+        return ((z.abs() * reach < y.abs()) & (z != 0)) | (y.abs() * reach < z.abs())
+
+    swap = is_lost(x)
+    late = swap | is_lost(g)
+    first = run("div", torch.where(swap, g, x), y)
+    second = run("div", torch.where(swap, x, g), torch.where(late, 1, y))
+    return -run("div", run("mul", first, second), torch.where(late, y, 1))
+
+
+def _times_power(run: Run, g: Tensor, a: Operand, exponent: Operand, factor: Operand) -> Tensor:
+    """g * a**exponent * factor. The power is taken in two halves, since g may bring it back into range."""
+    half: Operand
+    if isinstance(exponent, Tensor):
+        half = torch.where(exponent.isfinite(), exponent.detach() / 2, 0).round()
+    else:
+        half = round(exponent / 2) if math.isfinite(exponent) else 0
+    if isinstance(half, Tensor) or half != 0:
+        g = run("mul", g, run("pow", a, half))
+    return run("mul", g, run("mul", run("pow", a, exponent - half), factor))
+
+
+def _base(run: Run, g: Tensor, a: Tensor, b: Operand) -> Tensor:
+    if not isinstance(b, Tensor):
+        return torch.zeros_like(g) if b == 0 else _times_power(run, g, a, b - 1, b)
+    # a**0 is 1 for every a.
+    return _times_power(run, g, torch.where((b == 0) & ~a.detach().reciprocal().isfinite(), 1, a), b - 1, b)
+
+
+def _exponent(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
+    x, y = tensors(a, b)
+    x = torch.where((x == 0) & (y >= 0), 1, x)
+    return _times_power(run, g, x, y, run("log", x, None))
+
+
+def _exp(run: Run, g: Tensor, x: Tensor, base: float | None) -> Tensor:
+    return run("mul", g, run("exp", x, None)) if base is None else _exponent(run, g, base, x)
+
+
+def _log(run: Run, g: Tensor, x: Tensor, base: float | None) -> Tensor:
+    return run("div", g, x) / (1 if base is None else math.log(base))
+
+
+def _flat(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
+    return torch.zeros_like(g)
+
+
+# One for each operand. These slopes are always finite.
+FINITE: dict[str, tuple[Slope, ...]] = {
+    "abs_difference": (_abs_difference, _swapped(_abs_difference)),
+    "div_trunc": (_flat, _flat),
+    "div_floor": (_flat, _flat),
+    "sum": (lambda run, g, x, _: g,),
+    **{
+        name + ties: (_extremum(sign, share), _swapped(_extremum(sign, 1 - share)))
+        for name, sign in (("maximum", 1), ("minimum", -1))
+        for ties, share in (("", 0.5), ("_first", 1), ("_second", 0))
+    },
+}
+SLOPES: dict[str, tuple[Slope, ...]] = {
+    **FINITE,
+    "squared_difference": (_squared_difference, _swapped(_squared_difference)),
+    "mul": (lambda run, g, a, b: run("mul", g, b), lambda run, g, a, b: run("mul", g, a)),
+    "div": (lambda run, g, a, b: run("div", g, b), _divisor),
+    "pow": (_base, _exponent),
+    "power": (_base,),
+    "exp": (_exp,),
+    "log": (_log,),
+}
