@@ -34,11 +34,15 @@ def labels(indices: Tensor, depth: int, ignore_index: int | None, out_of_range: 
     return label.contiguous()
 
 
-def label_depth(indices: Tensor, ignore_index: int | None) -> Tensor:
+def largest_index(indices: Tensor, ignore_index: int | None) -> Tensor:
     index = indices.to(torch.int64).flatten()
     if ignore_index is not None:
         index = torch.where(index == ignore_index, _LOWEST, index)
-    largest = torch.cat([index, index.new_full([1], _LOWEST)]).amax()
+    return torch.cat([index, index.new_full([1], _LOWEST)]).amax()
+
+
+def label_depth(indices: Tensor, ignore_index: int | None) -> Tensor:
+    largest = largest_index(indices, ignore_index)
     refuse(largest == _LOWEST, "one_hot: cannot infer depth, since indices is empty or all ignored; pass depth")
     return (largest + 1).clamp(min=0)
 
