@@ -47,18 +47,27 @@ def _elementwise(info: Any, in_dims: InDims, *arguments: Any) -> Batched:
     pairs = ((call.a, in_dims[1]), (call.b, in_dims[2]))
     rank = max(_rank(*pair) for pair in pairs)
     sample = Described(call._replace(a=_sample(*pairs[0]), b=_sample(*pairs[1])))
+    # A batch of 0-dim tensors would have more say in type promotion than each has.
+    gains_rank = [x.dtype for x, dim in pairs if x is not None and dim is not None and _rank(x, dim) == 0 < rank]
+    whole = not sample.common.is_floating_point and call.op not in COMPARISONS
+    widens = whole and any(dtype != sample.common for dtype in gains_rank)
 
     def operand(x: Tensor | None, dim: int | None) -> Tensor | None:
+        if x is not None and widens and x.dtype != torch.uint64:
+            x = x.long()
         if x is None or (dim is None and rank > 0):
             return x
-        # A batch of 0-dim tensors would have more say in type promotion than each has.
         if _rank(x, dim) == 0 and sample.common.is_floating_point:
             x = x.to(sample.common if call.op in COMPARISONS else sample.compute)
         return _front(x, dim, rank)
 
     dims = None if call.dims is None else _shifted(call.dims, rank)
-    result = _ops._elementwise(*call._replace(a=operand(*pairs[0]), b=operand(*pairs[1]), dims=dims))
-    return result.to(sample.output[2]), 0
+    call = call._replace(a=operand(*pairs[0]), b=operand(*pairs[1]), dims=dims)
+    if widens and dims is not None:
+        # Each term wraps before the sum.
+        terms = _ops._elementwise(*call._replace(dtype=None, dims=None, mean=False)).to(sample.result)
+        call = call._replace(op="sum", a=terms, b=None)
+    return _ops._elementwise(*call).to(sample.output[2]), 0
 
 
 def _quantized(info: Any, in_dims: InDims, *arguments: Any) -> Batched:
