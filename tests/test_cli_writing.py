@@ -107,8 +107,9 @@ print(peak() - before)
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
 def test_peak_memory_is_the_output_and_one_tensor():
     save_file({"w": torch.ones(512, 512)}, "small.safetensors")
-    save_file({f"w{i}": torch.ones(2048, 2048) for i in range(8)}, "big.safetensors")
+    rows = np.random.default_rng(0).integers(100, 2048, size=48)  # Mixed sizes can fragment the heap.
+    save_file({f"w{i}": torch.ones(count, 1024) for i, count in enumerate(rows)}, "big.safetensors")
     result = run_python("-c", MEASURE_PEAK)
     assert result.stderr == ""
-    largest, interpreter_noise = 2048 * 2048 * 4, 4 << 20
-    assert int(result.stdout.split()[-1]) <= Path("packed.safetensors").stat().st_size + largest + interpreter_noise
+    largest = rows.max() * 1024 * 4
+    assert int(result.stdout.split()[-1]) <= Path("packed.safetensors").stat().st_size + largest

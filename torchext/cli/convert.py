@@ -79,13 +79,14 @@ def _convert_all(
     sizes = {name: math.prod(shape) for name, shape in checkpoint.shapes.items() if copy_the_rest or name in plan}
     tensors = {}
     with progress("Converting", total=sum(sizes.values())) as advance:
-        for name, size in sizes.items():
+        # Largest first: the allocator can then reuse each freed input, and the last ones add little to the peak.
+        for name in sorted(sizes, key=sizes.__getitem__, reverse=True):
             with explained(f"tensor {name!r}"):
                 # No variable holds the input, so it is freed before the next one is read.
                 tensors[name] = (
                     _convert(checkpoint.load(name), plan[name], request) if name in plan else checkpoint.load(name)
                 )
-            advance(size)
+            advance(sizes[name])
     return tensors
 
 
