@@ -31,6 +31,9 @@ def delegate(function: Callable[..., Any], args: tuple[Any, ...], options: dict[
 
 
 def plain(value: Any) -> Any:
+    if isinstance(value, (list, tuple)) and torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
+        # The tracer fails on traced sizes in a SymInt[]. As constants they work, and it warns of them.
+        return [int(size) for size in value]
     return value.item() if isinstance(value, np.generic) else value
 
 

@@ -119,6 +119,7 @@ def _transdata(info: Any, in_dims: InDims, *arguments: Any) -> Batched:
 
 
 def register() -> None:
+    rule: Callable[..., Batched]
     rules: list[Callable[..., Batched]]
     rules = [_elementwise, _quantized, _labels, _label_depth, _one_hot, _one_hot_sum, _transdata]
     for rule in rules:

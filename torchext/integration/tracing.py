@@ -8,6 +8,7 @@ import torch
 import torch.compiler.config
 from torch import Tensor
 from torch._subclasses.functional_tensor import FunctionalTensorMode
+from torch.utils._pytree import tree_map
 
 from torchext._library import BUILD
 from torchext.reference import REFERENCES, one_hot
@@ -52,7 +53,8 @@ def _trace(mode: Any, op: torch._ops.OpOverload, types: Any, arguments: tuple[An
     if reference is None or any(type.__name__ not in ("FunctionalTensor", "FakeTensor", "Tensor") for type in types):
         return mode.__torch_dispatch__(op, types, arguments, options)
     with mode:
-        return reference(*arguments)
+        # A write into a view is traced as arithmetic on its base, which is not exact. Inductor drops the copy.
+        return tree_map(torch.clone, reference(*arguments))
 
 
 def register() -> None:
@@ -64,4 +66,6 @@ def register() -> None:
 
 def decompositions() -> dict[torch._ops.OperatorBase, Callable[..., Any]]:
     """The table for `ExportedProgram.run_decompositions`, which leaves core ATen ops and nothing of torchext."""
-    return {**torch.export.default_decompositions().materialize(), **REFERENCES}
+    table = torch.export.default_decompositions().materialize()
+    table.update(REFERENCES.items())
+    return table

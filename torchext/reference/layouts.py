@@ -97,7 +97,7 @@ def transdata(*arguments: Any) -> Tensor:
         _C.check_transdata_parameters(*arguments)
     source, target = Format.parse(src), Format.parse(dst)
     if 0 in sizes:
-        return x.new_zeros(sizes, dtype=dtype)
+        return torch.zeros(sizes, dtype=dtype, device=x.device)
 
     if source.is_plain:
         moved = as_movable(_cast(x, dtype, scale, zero_point))
