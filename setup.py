@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,24 +18,16 @@ except ImportError as error:
     raise SystemExit("torchext compiles against your torch: run `pip install torch` first.") from error
 
 ROOT = Path(__file__).parent.resolve()
-FLAGS = [
-    "-std=c++20",
-    "-O3",
-    "-g0",
-    "-fvisibility=hidden",
-    "-ffp-contract=off",  # a fused multiply-add would change quantized codes
-    "-fno-math-errno",
-    "-fno-trapping-math",
-    "-Wno-psabi",
-]
 # Without OpenMP, at::parallel_for is silently serial. Apple's compiler leaves the library to torch.
 OPENMP = ["-Xpreprocessor", "-fopenmp"] if sys.platform == "darwin" else ["-fopenmp"]
 STRICT = ["-Wall", "-Wextra", "-Werror"] if os.environ.get("TORCHEXT_WERROR") == "1" else []
 # The baseline comes first, so that the linker prefers its copy of any inline function.
-ISAS: dict[str, list[str]] = {"baseline": []}
-if platform.machine() == "x86_64":
-    ISAS["avx2"] = ["-mavx2", "-mfma", "-mf16c"]
-    ISAS["avx512"] = [*ISAS["avx2"], "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mbmi2"]
+ISAS = ["baseline", "avx2", "avx512"] if platform.machine() == "x86_64" else ["baseline"]
+
+
+def flags_for(name: str) -> list[str]:
+    """They forbid fused multiply-adds that the source does not ask for, which would change quantized codes."""
+    return (ROOT / "csrc/flags" / name).read_text().split()
 
 
 def sources(*patterns: str) -> list[str]:
@@ -68,27 +61,47 @@ class Build(cpp_extension.BuildExtension):
         self.force = True
         ext.extra_objects = [
             compiled
-            for isa, flags in ISAS.items()
+            for isa in ISAS
             for compiled in self.compiler.compile(
                 sources("csrc/cpu/kernels/*.cpp"),
                 output_dir=str(Path(self.build_temp, isa)),
                 include_dirs=[str(ROOT / "csrc")],
-                extra_postargs=[*FLAGS, *STRICT, *flags, f"-DTX_ISA={isa}"],
+                extra_postargs=[*flags_for("common"), *STRICT, *flags_for(isa), f"-DTX_ISA={isa}"],
             )
         ]
         super().build_extension(ext)
 
 
+def builds_cuda() -> bool:
+    if os.environ.get("TORCHEXT_CUDA") != "1":
+        obstacle = "the CUDA kernels have not run on a GPU yet, and TORCHEXT_CUDA=1 opts in"
+    elif not torch.version.cuda:
+        obstacle = f"torch {torch.__version__} has no CUDA"
+    elif not cpp_extension.CUDA_HOME:
+        obstacle = "nvcc was not found; set CUDA_HOME"
+    elif f"release {torch.version.cuda.split('.')[0]}." not in subprocess.getoutput(
+        f"'{cpp_extension.CUDA_HOME}/bin/nvcc' --version"
+    ):
+        obstacle = f"the nvcc in {cpp_extension.CUDA_HOME} does not match torch's CUDA {torch.version.cuda}"
+    else:
+        return True
+    print(f"torchext: building for the CPU, so CUDA tensors take the ATen reference: {obstacle}.", file=sys.stderr)
+    return False
+
+
 def extension() -> Extension:
-    module = cpp_extension.CppExtension(
-        "torchext._C",
-        sources("csrc/core/*.cpp", "csrc/cpu/*.cpp", "csrc/ops/*.cpp", "csrc/python/*.cpp"),
-        extra_compile_args=[*FLAGS, *STRICT, *OPENMP],
-    )
+    files = sources("csrc/core/*.cpp", "csrc/cpu/*.cpp", "csrc/ops/*.cpp", "csrc/python/*.cpp")
+    flags = [*flags_for("common"), *STRICT, *OPENMP]
+    if builds_cuda():
+        files += sources("csrc/cuda/*.cpp", "csrc/cuda/**/*.cu")
+        module = cpp_extension.CUDAExtension("torchext._C", files, define_macros=[("TX_WITH_CUDA", None)])
+    else:
+        module = cpp_extension.CppExtension("torchext._C", files)
     # Warnings in torch's headers are not ours to mend.
-    module.extra_compile_args += [f"-isystem{directory}" for directory in module.include_dirs]
+    flags += [f"-isystem{directory}" for directory in module.include_dirs]
     if STRICT:  # gcc still reports this one from c10::SmallVector, once that is inlined
-        module.extra_compile_args += ["-Wno-maybe-uninitialized", "-Wno-unknown-warning-option"]
+        flags += ["-Wno-maybe-uninitialized", "-Wno-unknown-warning-option"]
+    module.extra_compile_args = {"cxx": flags, "nvcc": flags_for("nvcc")}
     module.include_dirs = [str(ROOT / "csrc")]
     return module
 

@@ -74,10 +74,16 @@ def class_sums(labels: Tensor, weights: Tensor, ignore_index: int | None) -> Ten
 
     Ignored positions count in none. The first two share one pass and one dense gradient.
     """
-    depth, dims = weights.shape[1], list(range(2, weights.dim()))
+    depth, axis = weights.shape[1], 1
+    if not weights.is_contiguous() and weights.movedim(1, -1).is_contiguous():
+        # The gradient is contiguous, so channels_last weights get a channels_last one this way.
+        weights, axis = weights.movedim(1, -1), weights.dim() - 1
+    dims = [d for d in range(1, weights.dim()) if d != axis]
     dtype = torch.promote_types(weights.dtype, torch.float32)
-    sums = torch.ops.torchext._one_hot_sum(labels, depth, ignore_index, "error", 1, dtype, weights, dims, False, True)
-    counts = one_hot_sum(labels, depth, axis=1, dim=dims, dtype=dtype, ignore_index=ignore_index)
+    sums = torch.ops.torchext._one_hot_sum(
+        labels, depth, ignore_index, "error", axis, dtype, weights, dims, False, True
+    )
+    counts = one_hot_sum(labels, depth, axis=axis, dim=dims, dtype=dtype, ignore_index=ignore_index)
     return torch.stack([sums[0], sums[0] + sums[1], counts])
 
 

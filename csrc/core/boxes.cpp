@@ -162,6 +162,14 @@ class Lowering {
 
 }  // namespace
 
+void Box::order_axes() {
+  plan.simplify(kOut, padding ? 1 : 0);
+  const auto step = [](const Axis& axis) { return static_cast<uint64_t>(axis.stride[kA] - 1); };  // 0 comes last
+  const int innermost = std::ranges::min_element(plan.axes, plan.axes + plan.rank, {}, step) - plan.axes;
+  if (innermost > 1) plan.move(innermost, 1);
+  plan.pad_to(3);
+}
+
 void for_each_box(const Layout& layout, const std::function<void(Box&)>& visit) { Lowering(layout, visit).run(); }
 
 int64_t storage_offset(const Layout& layout, const ByLetter<int64_t>& index, std::span<const int64_t> leading) {

@@ -16,6 +16,9 @@ struct Box {
   int64_t offset[kSlots] = {};
   int64_t padding = 0;  // zeros that continue the destination's axis 0, which then has its place even at extent 1
   bool zeros = false;   // fills the destination, and has no source
+
+  // Puts the destination's innermost axis first and the source's second, among at least three.
+  void order_axes();
 };
 
 // What every box of one conversion shares.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "core/portable.h"
 
@@ -13,8 +14,8 @@ constexpr int kDtypes = static_cast<int>(Dtype::F64) + 1;
 using int128 = __int128;
 
 TX_INLINE constexpr int size_of(Dtype dtype) {
-  constexpr int8_t sizes[kDtypes] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 16, 2, 2, 4, 8};
-  return sizes[static_cast<int>(dtype)];
+  constexpr uint64_t log_sizes = 0x32114332211000;  // a hexadecimal digit each, from the right
+  return 1 << (log_sizes >> 4 * static_cast<int>(dtype) & 15);
 }
 
 TX_INLINE constexpr bool is_float(Dtype dtype) { return dtype >= Dtype::F16; }
@@ -54,15 +55,18 @@ template <class... T>
 struct Types {
   // Calls `action.operator()<T>()` for every type.
   template <class Action>
-  static TX_INLINE void each(Action action) {
+  static void each(Action action) {
     (action.template operator()<T>(), ...);
   }
 
   // Calls it for the type that `dtype` names, and says whether there was one.
   template <class Action>
-  static TX_INLINE bool visit(Dtype dtype, Action action) {
+  static bool visit(Dtype dtype, Action action) {
     return ((dtype == dtype_of<T> && (action.template operator()<T>(), true)) || ...);
   }
+
+  template <class Other>
+  static constexpr bool kHas = (std::is_same_v<Other, T> || ...);
 
   template <class... More>
   using And = Types<T..., More...>;

@@ -38,16 +38,18 @@ struct Labels {
   LabelRule rule;
 };
 
-// A value for each row and class, where either stride (in bytes) may be 0.
+// A value for each class and each group of rows, where either stride (in bytes) may be 0.
 struct ClassValues {
   const char* data;
   int64_t outer_stride = 0, class_stride = 0;
+  bool number = false;  // one element in the host's memory, whatever the device
 };
 
 // Writes a contiguous [outer, depth, inner] from [outer, inner] labels.
 struct OneHotJob {
   Labels labels;
   int64_t outer, inner;
+  int64_t rows_per_value;  // consecutive rows that share their values
   int element_size;
   ClassValues on, off;
   char* out;

@@ -34,6 +34,15 @@ struct MapJob {
   Dtype terms = Dtype::F32;    // and to this before they are summed: F32, F64 or I64
   Operand operands[kSlots];
   Plan plan;  // not empty
+
+  // The same job without its other output.
+  MapJob with_only(int output) const {
+    MapJob job = *this;
+    const int other = output == kOut ? kSecondOut : kOut;
+    job.operands[other] = {};
+    for (int d = 0; d < plan.rank; ++d) job.plan.axes[d].stride[other] = 0;
+    return job;
+  }
 };
 
 // Sums are carried in this type.

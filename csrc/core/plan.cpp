@@ -37,6 +37,10 @@ int64_t Plan::footprint(int slot) const {
   return total;
 }
 
+int Plan::largest_slot() const {
+  return std::ranges::max({kOut, kSecondOut, kA, kB, kC}, {}, [&](int slot) { return footprint(slot); });
+}
+
 void Plan::simplify(int lead, int first) {
   if (rank - first < 2) return;
   for (int next = first + 1; next < rank; ++next) {

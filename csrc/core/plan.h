@@ -42,6 +42,9 @@ struct Plan {
   // How many distinct elements an operand has.
   int64_t footprint(int slot) const;
 
+  // The operand with the most elements; among equals, an output.
+  int largest_slot() const;
+
   // Orders the axes from `first` on by stride, with `lead` deciding where operands disagree, and merges those that
   // every operand walks as one.
   void simplify(int lead, int first = 0);

@@ -13,10 +13,8 @@ namespace {
 constexpr int64_t kLeastTaskColumns = 256;
 
 void map_each_gradient(const MapJob& job) {
-  for (int dropped : {kSecondOut, kOut}) {
-    MapJob single = job;
-    single.operands[dropped] = {};
-    for (int d = 0; d < single.plan.rank; ++d) single.plan.axes[d].stride[dropped] = 0;
+  for (int slot : {kOut, kSecondOut}) {
+    MapJob single = job.with_only(slot);
     map(single);
   }
 }

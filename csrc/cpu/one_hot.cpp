@@ -21,17 +21,22 @@ void run_ranges(int64_t count, int64_t bytes_each, Visit visit) {
   run_tasks(tasks, [&](int64_t first, int64_t last) { visit(first * size, last == tasks ? count : last * size); });
 }
 
-// Rows [first_row, last_row) and positions [first, last) of each. Returns whether a label was off.
+// Rows [first_row, last_row) and positions [first, last) of each. The rows lie in one group, or each is its own.
+// Returns whether a label was off.
 template <class Index, class Value>
 bool write_block(const OneHotJob& job, int64_t first_row, int64_t last_row, int64_t first, int64_t last) {
   constexpr int64_t size = sizeof(Value);
   const LabelRule rule = job.labels.rule;
   const int64_t inner = job.inner, row_size = rule.depth * inner, rows = last_row - first_row;
-  const ClassValues on = job.on, off = job.off;
+  ClassValues on = job.on, off = job.off;
+  for (ClassValues* values : {&on, &off}) {
+    values->data += first_row / job.rows_per_value * values->outer_stride;
+    if (job.rows_per_value > 1) values->outer_stride = 0;
+  }
   Value* out = reinterpret_cast<Value*>(job.out) + first_row * row_size + first;
   const Index* indices = reinterpret_cast<const Index*>(job.labels.data) + first_row * inner + first;
 
-  const char* off_values = off.data + first_row * off.outer_stride;
+  const char* off_values = off.data;
   char* bytes = reinterpret_cast<char*>(out);
   kernels().run(size, !off.outer_stride && !off.class_stride && last - first == inner
                           ? Copy{off_values, bytes, {rows * row_size, 1, 1}, {}, {size}}
@@ -52,7 +57,7 @@ bool write_block(const OneHotJob& job, int64_t first_row, int64_t last_row, int6
       for (int64_t c = 0; c < rule.depth; ++c) classes[c * stride] = {};
     }
   };
-  const char* on_values = on.data + first_row * on.outer_stride;
+  const char* on_values = on.data;
   if (inner == 1) {
     for (int64_t r = 0; r < rows; ++r) mark(indices[r], out + r * row_size, 1, on_values + r * on.outer_stride);
     return strayed;
@@ -113,8 +118,12 @@ std::optional<int64_t> one_hot(const OneHotJob& job) {
   std::atomic<bool> strayed = false;
   run_ranges(ceil_div(job.outer, rows) * runs, rows * run * (position_bytes + 16), [&](int64_t block, int64_t last) {
     for (; block < last; ++block) {
-      const int64_t row = block / runs * rows, first = block % runs * run;
-      if (write(job, row, std::min(row + rows, job.outer), first, std::min(first + run, job.inner))) strayed = true;
+      const int64_t first = block % runs * run, last_row = std::min((block / runs + 1) * rows, job.outer);
+      for (int64_t row = block / runs * rows, end; row < last_row; row = end) {
+        end =
+            job.rows_per_value > 1 ? std::min(last_row, (row / job.rows_per_value + 1) * job.rows_per_value) : last_row;
+        if (write(job, row, end, first, std::min(first + run, job.inner))) strayed = true;
+      }
     }
   });
   return strayed ? check_labels(job.labels) : std::nullopt;

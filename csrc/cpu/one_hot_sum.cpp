@@ -1,5 +1,6 @@
 // Adds each position's weight to its class's total. See Note [Partition].
 
+#include "core/math/halves.h"
 #include "cpu/drivers.h"
 #include "cpu/pipeline.h"
 #include "cpu/runtime.h"
@@ -21,16 +22,11 @@ TX_INLINE Total read(const char* at) {
 }
 
 // Halves are widened one at a time, since only one weight in `depth` is read.
-template <Dtype kDtype>
+template <class Format>
 struct Half {
   uint16_t pattern;
 
-  explicit operator double() const {
-    if (kDtype == Dtype::BF16) return bit_cast<float>(uint32_t{pattern} << 16);
-    const uint64_t size = pattern & 0x7fff, sign = uint64_t{pattern} >> 15 << 63;
-    if (size < 0x400) return bit_cast<double>(bits(size * 0x1p-24) | sign);
-    return bit_cast<double>(((size << 42) + (uint64_t{size >= 0x7c00 ? 2047u - 31 : 1023u - 15} << 52)) | sign);
-  }
+  explicit operator double() const { return Format::template decode<float>(pattern); }
 };
 
 template <class Index, class Weight, class Total>
@@ -62,8 +58,8 @@ template <class Index>
 AddRun choose_loop(const Operand& weights) {
   if (!weights.data) return add_run<Index, Unit, uint64_t>;
   switch (weights.dtype) {
-    case Dtype::F16: return add_run<Index, Half<Dtype::F16>, double>;
-    case Dtype::BF16: return add_run<Index, Half<Dtype::BF16>, double>;
+    case Dtype::F16: return add_run<Index, Half<Float16>, double>;
+    case Dtype::BF16: return add_run<Index, Half<BFloat16>, double>;
     case Dtype::F32: return add_run<Index, float, double>;
     case Dtype::F64: return add_run<Index, double, double>;
     default: return add_run<Index, uint64_t, uint64_t>;

@@ -106,13 +106,7 @@ void cast_box(const ReorderJob& job, char* const (&origin)[kSlots], Plan& box, c
 void reorder(const ReorderJob& job, Box& box) {
   Plan& plan = box.plan;
   const bool casts = job.casts && !box.zeros;
-  // The destination's innermost axis comes first, and the source's second.
-  plan.simplify(kOut, box.padding ? 1 : 0);
-  if (plan.rank > 1) {
-    const int innermost = Order(plan, kA).axes[0];
-    if (innermost > 1) plan.move(innermost, 1);
-  }
-  plan.pad_to(3);
+  box.order_axes();
 
   char* data[kSlots] = {};
   for (int slot = 0; slot < kSlots; ++slot) {

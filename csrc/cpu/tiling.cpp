@@ -48,13 +48,9 @@ Tiling::Tiling(MapJob& map) : job(map), compute_size(size_of(map.compute)) {
 
 void Tiling::choose_axes(Plan& plan) {
   if (plan.rank > 1) {
-    int lead = kOut;
-    int64_t largest = 0;
-    for (int slot : {kOut, kSecondOut, kA, kB, kC}) {
-      if (const int64_t size = plan.footprint(slot); size > largest) largest = size, lead = slot;
-    }
+    const int lead = plan.largest_slot();
     plan.simplify(lead);
-    revisit = largest < plan.size();
+    revisit = plan.footprint(lead) < plan.size();
   }
   plan.pad_to(2);
   if (plan.axes[1].extent == 1) return;

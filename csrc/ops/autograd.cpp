@@ -114,6 +114,7 @@ void set_backward(const Tensor& result, Name name, Inputs inputs, const c10::Ope
   node->set_next_edges(std::move(edges));
   node->save_tensors();
   torch::autograd::set_history(result, node);
+  announce_node(node);
 }
 
 }  // namespace torchext::ops

@@ -130,8 +130,8 @@ Scalar Elementwise::rounded_number() const {
 c10::Device Elementwise::device() const {
   const auto [a, b] = tensors;
   if (!a || !b) return (a ? a : b)->device();
-  const bool b_decides = a->is_cpu() && a->dim() == 0;
-  TORCH_CHECK(b_decides || a->device() == b->device() || (b->is_cpu() && b->dim() == 0), function,
+  const bool b_decides = is_number(*a);
+  TORCH_CHECK(b_decides || a->device() == b->device() || is_number(*b), function,
               ": Expected all tensors to be on the same device, but a is on ", a->device(), " and b on ", b->device());
   return (b_decides ? b : a)->device();
 }

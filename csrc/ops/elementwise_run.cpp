@@ -38,7 +38,7 @@ class Launch {
   Operand& attach(int slot, const Tensor& t, const AxisFlags* dropped = nullptr) {
     plan_.attach(slot, loop_strides(t, shape_.size(), dropped));
     Operand& operand = job.operands[slot] = operand_of(t);
-    operand.number = t.is_cpu() && t.dim() == 0;
+    operand.number = is_number(t);
     return operand;
   }
 

@@ -10,6 +10,7 @@
 
 #include <string>
 
+#include "ops/backend.h"
 #include "ops/tensors.h"
 
 namespace torchext::ops {
@@ -47,6 +48,7 @@ void define_primitive(torch::Library& m, const std::string& schema, Kernel kerne
   const std::string name = name_in(schema);
   m.def(schema.c_str(), {at::Tag::pt2_compliant_tag});
   m.impl(name.c_str(), torch::dispatch(c10::DispatchKey::CPU, Kernel(kernel)));
+  if (kCudaDrivers) m.impl(name.c_str(), torch::dispatch(c10::DispatchKey::CUDA, Kernel(kernel)));
   m.impl(name.c_str(), torch::dispatch(c10::DispatchKey::Meta, std::move(meta)));
   m.impl(name.c_str(), torch::dispatch(c10::DispatchKey::Autograd, std::move(autograd)));
 }

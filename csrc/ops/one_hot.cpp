@@ -19,20 +19,20 @@ constexpr Name kFunction = "one_hot";
 // One of the two values, in the result's dtype.
 class Value {
  public:
-  Value(const MaybeTensor& tensor, const Scalar& number, const Tensor& out, int64_t axis) {
+  // `table` is the result's shape, with 1 along the axes that neither value varies along.
+  Value(const MaybeTensor& tensor, const Scalar& number, const Tensor& out, c10::IntArrayRef table, int64_t axis) {
     if (!present(tensor)) {
       AT_DISPATCH_V2(out.scalar_type(), "one_hot",
                      AT_WRAP([&] { new (number_.bytes) scalar_t(number.to<scalar_t>()); }),
                      AT_EXPAND(AT_ALL_TYPES_AND_COMPLEX), AT_EXPAND(AT_BAREBONES_UNSIGNED_TYPES),
                      AT_EXPAND(AT_FLOAT8_TYPES), at::kHalf, at::kBFloat16, at::kBool);
-      values = {number_.bytes};
+      values = {.data = number_.bytes, .number = true};
       return;
     }
-    table_ = tensor->to(out.options());
+    values.number = tensor->is_cpu() && tensor->numel() == 1;
+    table_ = tensor->to(values.number ? c10::Device(at::kCPU) : out.device(), out.scalar_type());
     if (table_.numel() > 1) {
-      Dims<int64_t> sizes(out.sizes());
-      std::fill(sizes.begin() + axis + 1, sizes.end(), 1);
-      table_ = table_.expand(sizes).reshape({-1, sizes[axis]});
+      table_ = table_.expand(table).reshape({-1, table[axis]});
       const Dims<int64_t> strides = loop_strides(table_, 2);
       values.outer_stride = strides[0], values.class_stride = strides[1];
     }
@@ -50,11 +50,19 @@ void write(const LabelSource& source, const Tensor& out, int64_t axis, const May
            const Scalar& on_number, const Scalar& off_number) {
   if (out.numel() == 0) return source.check();
   axis = wrap_axis(kFunction, "axis", axis, out.dim());
-  const Value hot(on, on_number, out, axis), cold(off, off_number, out, axis);
+  Dims<int64_t> table(out.sizes());
+  std::fill(table.begin() + axis + 1, table.end(), 1);
+  const auto varies = [&](const MaybeTensor& t, int64_t d) {
+    return present(t) && out.dim() - d <= t->dim() && t->size(d - out.dim()) > 1;
+  };
+  int64_t rows_per_value = 1;
+  for (int64_t d = axis - 1; d >= 0 && !varies(on, d) && !varies(off, d); --d)
+    rows_per_value *= std::exchange(table[d], 1);
+  const Value hot(on, on_number, out, table, axis), cold(off, off_number, out, table, axis);
   const int64_t outer = c10::multiply_integers(out.sizes().slice(0, axis));
   source.report(Backend(out.device())
-                    ->one_hot({source.labels, outer, source.labels.count / outer, static_cast<int>(out.element_size()),
-                               hot.values, cold.values, operand_of(out).data}));
+                    ->one_hot({source.labels, outer, source.labels.count / outer, rows_per_value,
+                               static_cast<int>(out.element_size()), hot.values, cold.values, operand_of(out).data}));
 }
 
 Tensor kernel(TX_ONE_HOT_PARAMETERS) {

@@ -33,8 +33,8 @@ Tensor& fill_out(Name function, Tensor& out, const Output<SymInt>& expected, c10
     if (!input) continue;
     // As in torch, a comparison takes operands that require grad.
     if (c10::isFloatingType(expected.dtype) || c10::isComplexType(expected.dtype)) check_no_gradient(function, *input);
-    TORCH_CHECK(input->device() == out.device() || (input->dim() == 0 && input->is_cpu()), function, ": out is on ",
-                out.device(), ", but must be on the input's device, ", input->device());
+    TORCH_CHECK(input->device() == out.device() || is_number(*input), function, ": out is on ", out.device(),
+                ", but must be on the input's device, ", input->device());
     reachable &= is_reachable(*input);
   }
 

@@ -27,7 +27,7 @@ Tensor quantized_kernel(TX_QUANTIZED_PARAMETERS) {
   const auto attach = [&](int slot, const Tensor& t, double scale, int64_t zero_point) {
     plan.attach(slot, loop_strides(t, out.dim()));
     Operand& operand = job.operands[slot] = operand_of(t);
-    operand.number = t.is_cpu() && t.dim() == 0;
+    operand.number = is_number(t);
     if (is_code(t.scalar_type()))
       operand.transform = Transform::Codes, operand.scale = scale, operand.shift = zero_point;
   };
@@ -61,7 +61,7 @@ Output<SymInt> describe_quantized(TX_QUANTIZED_PARAMETERS) {
   check("a", "a_q.scale", "a_q.zero_point", a, a_scale, a_zero_point);
   check("b", "b_q.scale", "b_q.zero_point", b, b_scale, b_zero_point);
   check("a", "out_q.scale", "out_q.zero_point", a, out_scale, out_zero_point);
-  TORCH_CHECK(a.device() == b.device() || (a.is_cpu() && a.dim() == 0) || (b.is_cpu() && b.dim() == 0), function,
+  TORCH_CHECK(a.device() == b.device() || is_number(a) || is_number(b), function,
               ": Expected all tensors to be on the same device, but a is on ", a.device(), " and b on ", b.device());
   const Dims<SymInt> shape = broadcast(function, "a", a.sym_sizes(), "b", b.sym_sizes());
   check_size<SymInt>(function, shape);

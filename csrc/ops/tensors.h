@@ -67,6 +67,9 @@ Tensor allocate(const Output<SymInt>& output, c10::Device device);
 
 inline const Tensor* present(const MaybeTensor& t) { return t && t->defined() ? &*t : nullptr; }
 
+// As in torch, such a tensor mixes with those of any device.
+inline bool is_number(const Tensor& t) { return t.is_cpu() && t.dim() == 0; }
+
 std::optional<Dtype> kernel_dtype(ScalarType dtype);
 
 // Raises unless the tensor is dense, and of a dtype that kernels read.

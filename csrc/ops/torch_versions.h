@@ -18,4 +18,12 @@ auto make_node(Arguments&&... arguments) {
 #endif
 }
 
+// For a node that is complete and attached.
+template <class NodePointer>
+void announce_node([[maybe_unused]] const NodePointer& node) {
+#if TX_TORCH_AT_LEAST(14)
+  torch::autograd::fire_node_creation_hooks(node);
+#endif
+}
+
 }  // namespace torchext::ops

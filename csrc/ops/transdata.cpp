@@ -95,8 +95,11 @@ void Conversion::run(const Tensor& out) const {
   job.cast = cast;
   if (scale) {
     const auto [scales, zero_points] = checked_parameters();
-    operands[kB] = (cast == FunctorId::Quantize ? scales.reciprocal() : scales).to(x.device());
-    operands[kC] = zero_points.to(x.device(), at::kFloat);
+    operands[kB] = cast == FunctorId::Quantize ? scales.reciprocal() : scales;
+    operands[kC] = zero_points.to(at::kFloat);
+    for (int slot : {kB, kC}) {
+      if (!is_number(operands[slot])) operands[slot] = operands[slot].to(x.device());
+    }
     job.settings.lowest_code = lowest_code(operand_of(out).dtype);
   }
   if (out.numel() == 0) return;
@@ -123,6 +126,7 @@ void Conversion::run(const Tensor& out) const {
   for (int slot = 0; slot < kSlots; ++slot) {
     if (!operands[slot].defined()) continue;
     job.operands[slot] = operand_of(operands[slot]);
+    job.operands[slot].number = (slot == kB || slot == kC) && is_number(operands[slot]);
     if (slot == storage_slot) continue;
     const Dims<int64_t> strides = loop_strides(operands[slot], rank);
     for (int64_t d = 0; d < rank; ++d) axes[d].stride[slot] = strides[d];

@@ -16,7 +16,7 @@ namespace torchext::ops {
 struct Conversion {
   explicit Conversion(TX_TRANSDATA_PARAMETERS);
 
-  // The scale as float32 and the zero point as int64, on the CPU.
+  // The scale as float32 and the zero point as int64. Off the CPU, a bad value is a device-side assertion.
   std::pair<Tensor, Tensor> checked_parameters() const;
   void run(const Tensor& out) const;
 

@@ -1,5 +1,7 @@
 // Checks, types and shapes of a conversion. See Note [Wrappers and primitives].
 
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/_assert_async.h>
 #include <ATen/ops/scalar_tensor.h>
 
 #include "ops/codes.h"
@@ -85,8 +87,8 @@ c10::SymIntArrayRef Conversion::choose_plain_shape(at::OptionalSymIntArrayRef gi
 void Conversion::check_plain_result(c10::SymIntArrayRef wanted) const {
   const Mapping full(kFunction, wanted, target, source, c0, groups, batch_axes);
   auto given = ByLetter<SymInt>::all(1), actual = given;
-  for (size_t d = 0; d < full.letters().size(); ++d) given[full.letters()[d]] = wanted[d];
-  for (size_t d = 0; d < mapping.letters().size(); ++d) actual[mapping.letters()[d]] = plain_shape[d];
+  for (size_t d = 0; d < full.letters().size(); ++d) given[full.letters()[d]] = wanted[batch_axes + d];
+  for (size_t d = 0; d < mapping.letters().size(); ++d) actual[mapping.letters()[d]] = plain_shape[batch_axes + d];
   const bool fits = target.rank
                         ? same_shape(wanted.slice(0, batch_axes), plain_shape.slice(0, batch_axes)) &&
                               std::ranges::all_of(
@@ -111,15 +113,26 @@ void Conversion::check_parameter_shape(Name argument, const Tensor* parameter) c
 }
 
 std::pair<Tensor, Tensor> Conversion::checked_parameters() const {
-  const Tensor scales = scale->to(at::kCPU, at::kFloat).contiguous();
-  const Tensor zero_points =
-      zero_point ? zero_point->to(at::kCPU, at::kLong).contiguous() : at::scalar_tensor(0, at::kLong);
-  const bool quantizes = cast == FunctorId::Quantize;
-  for (float value : std::span(scales.const_data_ptr<float>(), scales.numel())) check_scale(kFunction, "scale", value);
-  for (int64_t value : std::span(zero_points.const_data_ptr<int64_t>(), zero_points.numel())) {
-    check_zero_point(kFunction, "zero_point", value, quantizes ? output.dtype : x.scalar_type());
-    TORCH_CHECK(value == 0 || groups == 1 || quantizes == unpacks, kFunction, ": zero_point is ", value,
-                ", but must be 0 for a grouped filter, whose padding is zero bits");
+  const Tensor scales = scale->to(at::kFloat).contiguous();
+  const Tensor zero_points = zero_point ? zero_point->to(at::kLong).contiguous() : at::scalar_tensor(0, at::kLong);
+  const bool quantizes = cast == FunctorId::Quantize, needs_zero = groups > 1 && quantizes != unpacks;
+  const ScalarType codes = quantizes ? output.dtype : x.scalar_type();
+  if (scales.is_cpu()) {
+    for (float value : std::span(scales.const_data_ptr<float>(), scales.numel()))
+      check_scale(kFunction, "scale", value);
+  } else {
+    at::_assert_async((scales.gt(0) & scales.isfinite() & scales.reciprocal().isfinite()).all(),
+                      "transdata: scale must be positive and finite");
+  }
+  if (zero_points.is_cpu()) {
+    for (int64_t value : std::span(zero_points.const_data_ptr<int64_t>(), zero_points.numel())) {
+      check_zero_point(kFunction, "zero_point", value, codes);
+      TORCH_CHECK(value == 0 || !needs_zero, kFunction, ": zero_point is ", value,
+                  ", but must be 0 for a grouped filter, whose padding is zero bits");
+    }
+  } else {
+    at::_assert_async(zero_points.eq(needs_zero ? zero_points.mul(0) : zero_points.to(codes)).all(),
+                      "transdata: zero_point must fit the codes' dtype, and be 0 for a grouped filter");
   }
   return {scales, zero_points};
 }

@@ -17,7 +17,10 @@ _SIGNED_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64
 def finish(result: Tensor, output: Output, *inputs: Tensor | None) -> Tensor:
     """Give `result` the dtype and strides that a kernel would, in memory that no input shares."""
     sizes, strides, dtype = output
-    result = result.to(dtype).expand(sizes)
+    result = result.to(dtype)
+    if list(result.shape) != sizes:
+        # Never a view: functionalization would turn a later write into it into arithmetic on its base.
+        result = result.expand(sizes).clone()
     shared = any(x is not None and torch._C._is_alias_of(result, x) for x in inputs)  # type: ignore[attr-defined]
     if not strides:
         return (result.clone(memory_format=torch.contiguous_format) if shared else result.contiguous()).detach()

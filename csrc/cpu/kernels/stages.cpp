@@ -34,12 +34,12 @@ void convert_truth(const char* from, char* to, int64_t count, const Operand&) {
 
 template <class Format>
 void decode(const char* from, char* to, int64_t count, const Operand&) {
-  each_vector<Halfv>(from, to, count, [](Halfv x) TX_LAMBDA { return Format::decode(x); });
+  each_vector<Halfv>(from, to, count, [](Halfv x) TX_LAMBDA { return Halves<Format>::decode(x); });
 }
 
 template <class Format>
 void encode(const char* from, char* to, int64_t count, const Operand&) {
-  each_vector<Floatv>(from, to, count, [](Floatv x) TX_LAMBDA { return Format::encode(x); });
+  each_vector<Floatv>(from, to, count, [](Floatv x) TX_LAMBDA { return Halves<Format>::encode(x); });
 }
 
 template <class T>
@@ -87,10 +87,10 @@ void install_stages(Kernels& table) {
       table.converter(dtype_of<From>, dtype_of<To>) = convert<From, Written>;
     });
   });
-  table.converter(Dtype::F16, Dtype::F32) = decode<Float16Format>;
-  table.converter(Dtype::F32, Dtype::F16) = encode<Float16Format>;
-  table.converter(Dtype::BF16, Dtype::F32) = decode<BFloat16Format>;
-  table.converter(Dtype::F32, Dtype::BF16) = encode<BFloat16Format>;
+  table.converter(Dtype::F16, Dtype::F32) = decode<Float16>;
+  table.converter(Dtype::F32, Dtype::F16) = encode<Float16>;
+  table.converter(Dtype::BF16, Dtype::F32) = decode<BFloat16>;
+  table.converter(Dtype::F32, Dtype::BF16) = encode<BFloat16>;
   Floats::each([&]<class T>() {
     table.affine[sizeof(T) == 8] = affine_stage<T>;
     table.divide[sizeof(T) == 8] = divide_stage<T>;
