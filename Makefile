@@ -9,7 +9,7 @@ READY := build/ready-$(shell $(if $(HAS_TORCH),python3 -c "import sys; print(sys
 PYTEST := $(RUN) $(PYTHON) -m pytest -q
 NATIVE_SOURCES = $(shell find csrc tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
 
-.PHONY: build example test test-large fuzz lint bench compiler clean
+.PHONY: build example test test-native test-emulated test-cuda check-cuda bench-cuda sanitize test-large fuzz lint bench compiler clean
 
 build: compiler $(READY)
 	$(RUN) $(PYTHON) setup.py -q build_ext --inplace
@@ -40,6 +40,22 @@ test:
 	git ls-files | tar -cf - -T - | tar -xf - -C build/torch-$(TORCH)
 	$(MAKE) -C build/torch-$(TORCH) test TORCH= HAS_TORCH= DEFAULT_TORCH=$(TORCH)
 endif
+
+test-native: compiler
+	$(MAKE) -C tests/native
+
+test-emulated:
+	$(MAKE) -C tests/native emulated
+
+check-cuda:
+	$(MAKE) -C tests/native nvcc
+
+test-cuda bench-cuda: export TORCHEXT_CUDA = 1
+test-cuda: build
+	$(PYTEST) tests/ops --device cuda
+
+bench-cuda: build
+	$(RUN) $(PYTHON) -m benchmarks --device cuda --peers eager,inductor $(ARGS)
 
 test-large: build
 	$(PYTEST) -m large
