@@ -28,6 +28,10 @@ VALUES = {
     "image difference": (torchext.squared_difference, [tensor([0, 255], dtype=uint8), tensor([255, 0], dtype=uint8)]),
     "integer pow": (torchext.pow, [tensor([3, -7], dtype=torch.int8), tensor([5, 3], dtype=torch.int8)]),
     "lowest / -1": (lambda a, b: torchext.div(a, b, rounding_mode="floor"), [tensor([-(2**63), 7]), tensor([-1, -2])]),
+    "wide quotient": (
+        lambda a, b: torchext.div(a, b, rounding_mode="trunc"),
+        [tensor([2**60 + 1, -7, -8]), tensor([1, 2, 2])],
+    ),
     "exact floor": (lambda a, b: torchext.div(a, b, rounding_mode="floor"), [tensor([1.0, -1.0]), tensor([0.1, 0.1])]),
     "ignore_index is exact": (
         lambda i: torchext.one_hot(i, 157, ignore_index=-100),

@@ -122,6 +122,17 @@ def test_onnx_export_of_a_module_keeps_the_departures(name, onnx_departures):
     assert_same(*(found[name] for found in onnx_departures))
 
 
+def test_onnx_infers_depth_and_cannot_raise():
+    rows = {
+        "inferred": (torchext.one_hot, [torch.tensor([0, 3])]),
+        "bad label": (lambda i: torchext.one_hot(i, 2), [torch.tensor([0, 3])]),
+        "zero divisor": (lambda b: torchext.div(7, b, rounding_mode="floor"), [torch.tensor([2, 0])]),
+    }
+    module = Departures(rows).eval()
+    found = [x.tolist() for x in run_in_onnx_runtime(module, module.sample()).values()]
+    assert found == [[[1, 0, 0, 0], [0, 0, 0, 1]], [[1, 0], [0, 0]], [3, 7]]
+
+
 @pytest.fixture(scope="module")
 def packaged_results(tmp_path_factory):
     together, path = Together(ONE_EACH), tmp_path_factory.mktemp("aoti") / "package.pt2"

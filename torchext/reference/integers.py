@@ -71,7 +71,11 @@ def _divide(a: Whole, b: Whole, floor: bool) -> Tensor:
         size = _unsigned_quotient(x, y)
         return torch.where(a.is_negative() ^ b.is_negative(), -(size + (size * y != x)) if floor else -size, size)
     # The lowest value over -1 would trap.
-    quotient = torch.div(x, torch.where(y == -1, 1, y), rounding_mode="floor" if floor else "trunc")
+    safe = torch.where(y == -1, 1, y)
+    quotient = x // safe
+    if not floor:
+        # ONNX takes `torch.div` in floating point, but not `//`.
+        quotient = quotient + ((quotient < 0) & (quotient * safe != x))
     return torch.where(y == -1, -x, quotient)
 
 

@@ -38,7 +38,7 @@ def largest_index(indices: Tensor, ignore_index: int | None) -> Tensor:
     index = indices.to(torch.int64).flatten()
     if ignore_index is not None:
         index = torch.where(index == ignore_index, _LOWEST, index)
-    return torch.cat([index, index.new_full([1], _LOWEST)]).amax()
+    return torch.cat([index, index.new_full([1], _LOWEST)]).amax(0)
 
 
 def label_depth(indices: Tensor, ignore_index: int | None) -> Tensor:
