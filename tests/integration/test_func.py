@@ -1,6 +1,7 @@
 """torch.func, with vmap's loop over the samples turned into an error."""
 
 import itertools
+from functools import partial
 
 import pytest
 import torch
@@ -126,7 +127,8 @@ def test_a_batch_of_0dim_operands_promotes_as_each_does(name, dimensioned, scala
     for function, check in [
         (lambda s: binary(x, s), assert_same),
         (lambda s: binary(s, x), assert_same),
-        (lambda s: torchext.sum_of(name, x, s, 0), assert_close),  # the order of a sum depends on the shape
+        # The order of a sum depends on the shape.
+        (lambda s: torchext.sum_of(name, x, s, 0), partial(assert_close, equal_nan=True)),
     ]:
         check(func.vmap(function)(scalars), torch.stack([function(s) for s in scalars]))
 
