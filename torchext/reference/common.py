@@ -49,7 +49,7 @@ def sum_over(x: Tensor, dims: Sequence[int], keepdim: bool, dtype: torch.dtype) 
 
 def refuse(bad: Tensor, summary: str, details: Callable[[], str] | None = None) -> None:
     """Raise if any of `bad` is set. Where values cannot be read, the check goes into the graph or the stream."""
-    if is_fake(bad) or (bad.is_cuda and torch.cuda.is_current_stream_capturing()):
+    if is_fake(bad) or bad.is_meta or (bad.is_cuda and torch.cuda.is_current_stream_capturing()):
         torch._assert_async(~bad.any(), summary)
     elif bad.any():
         raise RuntimeError(details() if details else summary)

@@ -103,7 +103,10 @@ def of_complex(*arguments: Any) -> Tensor:
         case "exp":
             terms = torch.exp(a) if b is None else torch.pow(b, a)
         case "log":
-            terms = torch.log(a) if b is None else torch.log(a) / math.log(b)
+            terms = torch.log(a)
+            if b is not None:
+                # A complex division would turn an infinite part into NaN.
+                terms = torch.complex(terms.real / math.log(b), terms.imag / math.log(b))
         case "pow" | "power":
             terms = torch.pow(a, b)
         case "div" | "div_trunc" | "div_floor":

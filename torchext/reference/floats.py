@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
 import torch
@@ -33,10 +34,21 @@ def _extremum(a: Operand, b: Operand, sign: int) -> Tensor:
     return torch.where((x == 0) & (y == 0), x + y if sign > 0 else -(-x - y), result)
 
 
+def _exact_floor(x: Tensor, y: Tensor) -> Tensor:
+    """torch's floor can be one off where the quotient has few fraction bits. `fmod` is exact, and gives its parity."""
+    quotient = x / y
+    whole = torch.floor(quotient)
+    odd = torch.fmod(x, 2 * y).abs() >= y.abs()
+    odd = odd ^ ((quotient < 0) & (torch.fmod(x, y) != 0))
+    all_whole = quotient.abs() > 2 / torch.finfo(x.dtype).eps
+    whole = torch.where(all_whole | (odd == (torch.fmod(whole, 2) != 0)), whole, whole - 1)
+    return torch.where(x.isfinite() & (quotient.abs() > 1), whole, torch.div(x, y, rounding_mode="floor"))
+
+
 def _div_floor(a: Operand, b: Operand) -> Tensor:
     x, y = tensors(a, b)
     if not is_fake(x):
-        return torch.div(x, y, rounding_mode="floor")
+        return _exact_floor(x, y)
     # Compilers and runtimes take floor(x / y), which is one too many where the quotient was rounded up.
     remainder = torch.fmod(x, y)
     whole = torch.round((x - remainder) / y)
@@ -62,7 +74,13 @@ def _log(x: Tensor, base: float | None) -> Tensor:
         return torch.log(x)
     if base in (2, 10):
         return torch.log2(x) if base == 2 else torch.log10(x)
-    return (torch.log(x if is_fake(x) or x.is_mps else x.double()) / math.log(base)).to(x.dtype)
+    if is_fake(x) or x.is_mps:
+        return torch.log(x) / math.log(base)
+    # One float64 for 1/log(base) would cost up to 1 ULP. Its two parts share a sign, or an infinity would turn to NaN.
+    factor = 1 / Decimal(base).ln()
+    high = math.nextafter(float(factor), 0)
+    natural = torch.log(x.double())
+    return torch.add(natural * float(factor - Decimal(high)), natural, alpha=high).to(x.dtype)
 
 
 def _on_tensors(function: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Operand, Operand], Tensor]:

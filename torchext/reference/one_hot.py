@@ -16,7 +16,7 @@ _LOWEST = -(2**63)
 Labels = Callable[[Tensor, int, int | None, str], Tensor]
 
 
-def labels(indices: Tensor, depth: int, ignore_index: int | None, out_of_range: str) -> Tensor:
+def labels(indices: Tensor, depth: int, ignore_index: int | None, out_of_range: str, name: str = "one_hot") -> Tensor:
     index = indices.to(torch.int64)
     exact = index >= 0 if indices.dtype == torch.uint64 else True
     label = torch.where(index < 0, index + depth, index) if out_of_range == "wrap" else index
@@ -28,9 +28,9 @@ def labels(indices: Tensor, depth: int, ignore_index: int | None, out_of_range: 
 
         def details() -> str:
             stray = index[label == OFF][0].to(indices.dtype).item()
-            return f"one_hot: index {stray:d} is out of range for depth {depth}; expected one in [0, {depth}), {advice}"
+            return f"{name}: index {stray:d} is out of range for depth {depth}; expected one in [0, {depth}), {advice}"
 
-        refuse(label == OFF, f"one_hot: an index is out of range; expected one in [0, depth), {advice}", details)
+        refuse(label == OFF, f"{name}: an index is out of range; expected one in [0, depth), {advice}", details)
     return label.contiguous()
 
 
@@ -84,7 +84,7 @@ def _sum_hot(label: Tensor, depth: int, weights: Tensor, axis: int, dims: Sequen
 def one_hot_sum(*arguments: Any) -> Tensor:
     output = _C.describe_one_hot_sum(*arguments)
     indices, depth, ignore_index, out_of_range, axis, dtype, weights, dims, _, rest = arguments
-    label = labels(indices, depth, ignore_index, out_of_range).unsqueeze(axis)
+    label = labels(indices, depth, ignore_index, out_of_range, "one_hot_sum").unsqueeze(axis)
     axis, dims = axis % label.dim(), [d % label.dim() for d in dims]
     weights = label.new_ones([1] * label.dim()) if weights is None else weights
     # Adding one term at a time needs more precision than a sum in blocks.

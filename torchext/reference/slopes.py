@@ -57,15 +57,22 @@ def _divisor(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
 
 
 def _times_power(run: Run, g: Tensor, a: Operand, exponent: Operand, factor: Operand) -> Tensor:
-    """g * a**exponent * factor. The power is taken in two halves, since g may bring it back into range."""
-    half: Operand
+    """g * a**exponent * factor. The power is taken in up to three parts, since g may bring it back into range."""
+    part: Operand
     if isinstance(exponent, Tensor):
-        half = torch.where(exponent.isfinite(), exponent.detach() / 2, 0).round()
-    else:
-        half = round(exponent / 2) if math.isfinite(exponent) else 0
-    if isinstance(half, Tensor) or half != 0:
-        g = run("mul", g, run("pow", a, half))
-    return run("mul", g, run("mul", run("pow", a, exponent - half), factor))
+        finite = torch.where(exponent.isfinite(), exponent.detach(), 0)
+        twice = finite.abs() >= 2
+        part = torch.where(twice, finite / 3, finite / 2).round()
+        power = run("pow", a, part)
+        g = run("mul", run("mul", g, power), torch.where(twice, power, 1))
+        exponent = exponent - torch.where(twice, 2 * part, part)
+    elif math.isfinite(exponent) and abs(exponent) > 1:
+        count = 2 if abs(exponent) >= 2 else 1
+        part = round(exponent / (count + 1))
+        power = run("pow", a, part)
+        for _ in range(count):
+            g, exponent = run("mul", g, power), exponent - part
+    return run("mul", g, run("mul", run("pow", a, exponent), factor))
 
 
 def _base(run: Run, g: Tensor, a: Tensor, b: Operand) -> Tensor:
