@@ -249,3 +249,5 @@ OPS = [
     *quantized_rows(),
 ]
 DIFFERENTIABLE_OPS = [op for op in OPS if op.differentiable]
+# For slow checks: each function's first row, a differentiable one if it has any.
+ONE_ROW_PER_FUNCTION = list({op.path: op for op in [*reversed(OPS), *reversed(DIFFERENTIABLE_OPS)]}.values())

@@ -17,7 +17,15 @@ def float_maximum(a, b):
 
 def float_pow(a, b):
     # A scalar exponent of 0.5 would send NumPy to sqrt, whose special values are not C99's.
-    return np.power(*(np.array(widen(x)) for x in np.broadcast_arrays(a, b)))
+    a, b = (np.array(x) for x in np.broadcast_arrays(a, b))
+    # glibc's powl takes the wrong side of zero for -inf to a power near -2**63.
+    return np.where(np.isinf(a), np.power(a, b), np.power(widen(a), widen(b)))
+
+
+def float_floor(a, b):
+    """The exact floor, or the rounded quotient where that is too large for its floor to be representable."""
+    too_large = np.isfinite(a) & (np.abs(a / b) > 2 / np.finfo(a.dtype).eps)
+    return np.where(too_large, a / b, np.floor_divide(widen(a), widen(b)).astype(a.dtype))
 
 
 def integer_pow(a, b):
@@ -33,14 +41,14 @@ ON_FLOATS = {
     "abs_difference": lambda a, b: np.abs(a - b),
     "pow": float_pow,
     "div": operator.truediv,
-    "floor": np.floor_divide,
+    "floor": float_floor,
     "trunc": lambda a, b: np.trunc(a / b),
 }
 ON_INTEGERS = {
     "maximum": max,
     "minimum": min,
     "squared_difference": lambda a, b: (a - b) ** 2,
-    "abs_difference": lambda a, b: abs(a - b),
+    "abs_difference": lambda a, b: abs((a - b + 2**63) % 2**64 - 2**63),  # `(a - b).abs()` in int64
     "pow": integer_pow,
     "floor": operator.floordiv,
     "trunc": lambda a, b: a // b if (a < 0) == (b < 0) else -(-a // b),
@@ -51,10 +59,9 @@ def result_dtype(name, a, b):
     """`name` is an op or a rounding mode. Raises where torch cannot promote the two."""
     if name in COMPARISONS:
         return torch.bool
-    if name.endswith("difference") and not (is_float(a) or is_float(b)):
-        return torch.int64
-    dtype = torch.result_type(a, b)
-    return torch.get_default_dtype() if name == "div" and not dtype.is_floating_point else dtype
+    if not (is_float(a) or is_float(b)) and name in ("squared_difference", "abs_difference", "div"):
+        return torch.get_default_dtype() if name == "div" else torch.int64
+    return torch.result_type(a, b)
 
 
 @quietly

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from .arrays import quietly, to_array
+from .arrays import compute_type, quietly, to_array
+from .elementwise import result_dtype
 
 FIRST_SHARE_OF_A_TIE = {"split": 0.5, "first": 1.0, "second": 0.0}
 
 
 @quietly
 def slopes(name, a, b, ties="split"):
-    """`(d/da, d/db)`, each of the broadcast shape."""
-    a, b = np.broadcast_arrays(*(to_array(x).astype(np.longdouble) for x in (a, b)))
+    """`(d/da, d/db)`, each of the broadcast shape, at the operands as the compute type holds them."""
+    real = compute_type(result_dtype(name, a, b))
+    a, b = np.broadcast_arrays(*(to_array(x).astype(real).astype(np.longdouble) for x in (a, b)))
     match name:
         case "maximum" | "minimum":
             wins, loses = (a > b, a < b) if name == "maximum" else (a < b, a > b)
