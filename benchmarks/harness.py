@@ -22,15 +22,10 @@ def run_case(case: Case, settings: Settings) -> Result:
         _measure(case, settings, result)
     except Exception as error:  # one broken case must not cost the rest of a long run
         result.failures["case"] = _describe(error)
-    if _compiled_anything(result):
-        torch.compiler.reset()  # cases share code objects, which would reach Dynamo's recompile limit
+    torch.compiler.reset()  # cases share code objects, which would reach Dynamo's recompile limit
     gc.collect()
     gc.freeze()  # what survives is the libraries' own, and slow to scan again
     return result
-
-
-def _compiled_anything(result: Result) -> bool:
-    return result.family == "compiled" or "inductor" in (*result.agreed, *result.failures)
 
 
 def _measure(case: Case, settings: Settings, result: Result) -> None:
@@ -52,7 +47,7 @@ def _measure(case: Case, settings: Settings, result: Result) -> None:
     result.errors = _errors(work, contenders)
     contenders[COPY] = _copy(result.moved_bytes, settings.device)
     if not settings.check_only:
-        result.seconds = median_seconds(contenders, settings.device, settings.seconds_per_case)
+        result.seconds = median_seconds(contenders, settings)
 
 
 def _checked_contenders(problem: Problem, settings: Settings, result: Result) -> Iterator[tuple[str, Contender]]:

@@ -119,7 +119,7 @@ def timing_parser(module: str, description: str | None) -> argparse.ArgumentPars
         default="default",
         help="no-faults stops glibc from mapping and trimming, so that fresh outputs cost no page faults",
     )
-    parser.add_argument("--seconds", type=float, default=0.8, help="time for each case; three rounds always run")
+    parser.add_argument("--seconds", type=float, default=1.0, help="time for each case; three rounds always run")
     parser.add_argument("--check-only", action="store_true", help="run and compare everything once, and time nothing")
     parser.add_argument("--json", type=Path, metavar="FILE", help="save for benchmarks.report and benchmarks.plot")
     return parser

@@ -1,6 +1,7 @@
 """Times calls against each other, in interleaved rounds."""
 
 import math
+import resource
 import statistics
 import threading
 import time
@@ -9,14 +10,19 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import torch
+
+from .settings import Settings
 
 BATCH_SECONDS = 0.004
 WARM_UP_BELOW_SECONDS = 0.02
 MIN_ROUNDS, MAX_ROUNDS = 3, 15
 SPIN_LIMIT_SECONDS = 0.3
+HEAP_GROWTH_ATTEMPTS = 12
+STRAY_FAULTS = 32
 
 
 @dataclass(frozen=True)
@@ -27,10 +33,10 @@ class Contender:
     threads: int | None = None  # torch's, where they differ from the run's
 
 
-def median_seconds(contenders: Mapping[str, Contender], device: str, budget: float) -> dict[str, float]:
+def median_seconds(contenders: Mapping[str, Contender], settings: Settings) -> dict[str, float]:
     """Seconds per call. Each round gives everyone one batch, so that drift in the machine's speed hits all alike."""
-    deadline = time.perf_counter() + budget
-    bench = _Bench(device)
+    deadline = time.perf_counter() + settings.seconds_per_case
+    bench = _Bench(settings)
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     estimates = {}
     for name, contender in contenders.items():
@@ -38,11 +44,11 @@ def median_seconds(contenders: Mapping[str, Contender], device: str, budget: flo
         if estimates[name] >= WARM_UP_BELOW_SECONDS:
             samples[name].append(estimates[name])
 
-    names = list(contenders)
-    for index in range(MAX_ROUNDS):
+    random = Random(0)
+    for _ in range(MAX_ROUNDS):
         in_time = time.perf_counter() < deadline
-        first = index % len(names)
-        for name in names[first:] + names[:first]:
+        # A new order each round, so that nobody always inherits the same caches. A pool's users stay together.
+        for name in sorted(contenders, key=lambda name: (contenders[name].pool, random.random())):
             if in_time or len(samples[name]) < MIN_ROUNDS:
                 samples[name].append(bench.sample(contenders[name], estimates[name]))
     bench.close()
@@ -50,8 +56,9 @@ def median_seconds(contenders: Mapping[str, Contender], device: str, budget: flo
 
 
 class _Bench:
-    def __init__(self, device: str) -> None:
-        self._clock = _cuda_clock if device == "cuda" else time.perf_counter
+    def __init__(self, settings: Settings) -> None:
+        self._clock = _cuda_clock if settings.device == "cuda" else time.perf_counter
+        self._attempts = HEAP_GROWTH_ATTEMPTS if settings.regime == "no-faults" else 1
         self._threads = torch.get_num_threads()
         self._pool: str | None = None
 
@@ -67,20 +74,30 @@ class _Bench:
         self._hand_over(contender)
         calls = math.ceil(BATCH_SECONDS / estimate)
         if estimate < WARM_UP_BELOW_SECONDS:
-            self._per_call(contender, math.ceil(calls / 4))  # wakes its threads and refills the caches
+            self._per_call(contender, calls)  # wakes its threads; the last cache level takes many passes to refill
         return self._per_call(contender, calls)
 
     def close(self) -> None:
         _use_threads(self._threads)
 
     def _per_call(self, contender: Contender, calls: int) -> float:
-        return timeit.timeit(contender.call, timer=self._clock, number=calls) / calls
+        # Aligned blocks fragment glibc's heap, so even an untrimmed one grows for several calls before it settles.
+        for _ in range(self._attempts):
+            faults = _page_faults()
+            seconds = timeit.timeit(contender.call, timer=self._clock, number=calls)
+            if _page_faults() - faults <= STRAY_FAULTS:
+                break
+        return seconds / calls
 
     def _hand_over(self, contender: Contender) -> None:
         _use_threads(contender.threads or self._threads)
         if contender.pool != self._pool:
             _wait_for_idle_threads()
             self._pool = contender.pool
+
+
+def _page_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
 
 
 def _cuda_clock() -> float:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+
 import torchext.quantized
 
 from ..case import Case, Work
