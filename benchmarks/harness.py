@@ -2,6 +2,7 @@
 
 import gc
 import statistics
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
@@ -13,7 +14,9 @@ from .case import Case, Stopwatch, Work
 from .peers.pytorch import Problem
 from .results import COPY, Result
 from .settings import Settings
-from .timing import MIN_ROUNDS, Contender, median_seconds
+from .timing import MIN_ROUNDS, Contender, median_seconds, seconds_without_a_core
+
+DISTURBED_SHARE = 0.3
 
 
 def run_case(case: Case, settings: Settings) -> Result:
@@ -47,7 +50,9 @@ def _measure(case: Case, settings: Settings, result: Result) -> None:
     result.errors = _errors(work, contenders)
     contenders[COPY] = _copy(result.moved_bytes, settings.device)
     if not settings.check_only:
+        start, waited = time.perf_counter(), seconds_without_a_core()
         result.seconds = median_seconds(contenders, settings)
+        result.disturbed = seconds_without_a_core() - waited > DISTURBED_SHARE * (time.perf_counter() - start)
 
 
 def _checked_contenders(problem: Problem, settings: Settings, result: Result) -> Iterator[tuple[str, Contender]]:

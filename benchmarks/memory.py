@@ -1,5 +1,6 @@
 """Measures the peak extra memory of the fused reductions, and the bytes that a backward allocates."""
 
+import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -36,7 +37,11 @@ def peak_extra_bytes(work: Work, function: Function) -> int:
         torch.autograd.grad(function(*work.inputs), work.leaves, upstream)
 
     step()  # loads code and starts threads
-    if upstream.is_cuda:
+    return _peak_bytes(step, upstream.is_cuda)
+
+
+def _peak_bytes(step: Callable[[], object], on_cuda: bool) -> int:
+    if on_cuda:
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         step()
@@ -53,14 +58,15 @@ def _status_bytes(field: str) -> int:
     return int(kibibytes) * 1024
 
 
-def backward_bytes(work: Work, function: Function) -> int:
-    """All that torch's allocator hands out during the backward, freed again or not."""
+def backward_bytes(work: Work, function: Function) -> tuple[int, int]:
+    """All that torch's allocator hands out during the backward, freed again or not, and the backward's peak."""
     output = function(*work.inputs)
-    upstream = torch.ones_like(output)
+    backward = partial(torch.autograd.grad, output, work.leaves, torch.ones_like(output), retain_graph=True)
     with profile(activities=[ProfilerActivity.CPU], profile_memory=True) as recording:
-        torch.autograd.grad(output, work.leaves, upstream)
+        backward()
     events = recording.profiler.kineto_results.events()
-    return sum(event.nbytes() for event in events if event.name() == "[memory]" and event.nbytes() > 0)
+    allocated = sum(event.nbytes() for event in events if event.name() == "[memory]" and event.nbytes() > 0)
+    return allocated, _peak_bytes(backward, output.is_cuda)
 
 
 def _pairwise() -> Finding:
@@ -83,9 +89,10 @@ def _dice() -> Finding:
 def _backward(build: Callable[[], Work]) -> Finding:
     work = build()
     gradients = sum(x.nbytes for x in work.leaves)
-    ours, eager = (backward_bytes(work, function) for function in (work.ours["api"], work.eager))
-    text = f"gradients {gradients / MB:.1f} MB + {(ours - gradients) / MB:.2f} MB; eager {eager / MB:.0f} MB in all"
-    return Finding(text, ours - gradients <= PARTIAL_SUMS_LIMIT)
+    (allocated, peak), (eager, _) = (backward_bytes(work, function) for function in (work.ours["api"], work.eager))
+    figures = {"gradients": gradients, "allocated": allocated, "peak": peak, "eager allocated": eager}
+    text = ", ".join(f"{name} {count / MB:.1f} MB" for name, count in figures.items())
+    return Finding(text, max(allocated, peak) - gradients <= PARTIAL_SUMS_LIMIT)
 
 
 def _measurements() -> Iterator[tuple[str, Callable[[], Finding]]]:
@@ -110,6 +117,7 @@ def main() -> int:
     if not chosen:
         parser.error(f"no measurement matches {options.pattern.pattern!r}")
     mallopt(M_MMAP_THRESHOLD, 1 << 16)  # freed blocks go back to the system, so none is reused unseen
+    os.environ["KINETO_LOG_LEVEL"] = "6"  # or the profiler announces each start and stop
     torch.set_default_device(options.device)
     all_met = True
     for name, measure in chosen.items():

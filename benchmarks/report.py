@@ -30,7 +30,7 @@ def case_line(result: Result) -> str:
     else:
         figures = f"agree: {' '.join(result.agreed)}"
     failed = f"FAILED: {' '.join(result.failures)}" if result.failures else ""
-    return " ".join(filter(None, (result.name.ljust(NAME_WIDTH), figures, _errors(result), failed)))
+    return " ".join(filter(None, (result.name.ljust(NAME_WIDTH), figures, _errors(result), _busy(result), failed)))
 
 
 def print_summary(run: Run) -> None:
@@ -46,7 +46,9 @@ def markdown(run: Run) -> str:
 
 def _heading(run: Run) -> str:
     machine = ", ".join(f"{key} {value}" for key, value in run.machine.items())
-    return f"{len(run.results)} cases on {run.device}, {run.regime} regime, threads {run.threads} ({machine})"
+    heading = f"{len(run.results)} cases on {run.device}, {run.regime} regime, threads {run.threads} ({machine})"
+    disturbed = sum(result.disturbed for result in run.results)
+    return f"{heading}. {disturbed} ran on a BUSY machine: time them again" if disturbed else heading
 
 
 def _summary(run: Run) -> list[Table]:
@@ -117,7 +119,7 @@ def _cases(run: Run) -> Table:
 
     def row(result: Result) -> Sequence[str]:
         asides = [f"{name} {_time(result, name)}" for name in result.seconds if name not in COLUMNS]
-        notes = ", ".join(filter(None, (*asides, _errors(result))))
+        notes = ", ".join(filter(None, (*asides, _errors(result), _busy(result))))
         times = (_time(result, name) for name in columns)
         return result.name, _ratio(result.speedup()), _copy_share(result), *times, notes
 
@@ -135,6 +137,10 @@ def _ratio(ratio: float | None) -> str:
 def _copy_share(result: Result) -> str:
     share = result.speedup([COPY])
     return "" if share is None else f"{share:.0%}"
+
+
+def _busy(result: Result) -> str:
+    return "BUSY" if result.disturbed else ""
 
 
 def _errors(result: Result) -> str:

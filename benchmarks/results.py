@@ -44,6 +44,7 @@ class Result:
     largest_input_bytes: int = 0
     seconds: dict[str, float] = field(default_factory=dict)  # median of one call, by contender
     errors: dict[str, float] = field(default_factory=dict)  # largest relative error against float64
+    disturbed: bool = False  # other programs took the cores while it was timed
     agreed: list[str] = field(default_factory=list)
     failures: dict[str, str] = field(default_factory=dict)  # who raised or disagreed, and so was not timed
 

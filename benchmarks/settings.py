@@ -90,6 +90,13 @@ def _pattern(text: str) -> re.Pattern[str]:
         raise argparse.ArgumentTypeError(f"{text!r} is not a regular expression: {error}") from error
 
 
+def _peers(text: str) -> list[str]:
+    names = text.split(",")
+    if not set(names) <= set(PEERS):
+        raise argparse.ArgumentTypeError(f"got {text!r}, expected any of {','.join(PEERS)}, joined by commas")
+    return names
+
+
 def _device(text: str) -> str:
     if text == "cuda" and not torch.cuda.is_available():
         raise argparse.ArgumentTypeError(f"torch {torch.__version__} sees no CUDA device; use cpu")
@@ -107,11 +114,9 @@ def timing_parser(module: str, description: str | None) -> argparse.ArgumentPars
     parser = selection_parser(module, description)
     parser.add_argument(
         "--peers",
-        nargs="*",
-        choices=PEERS,
+        type=_peers,
         default=PEERS,
-        metavar="PEER",
-        help=f"any of {', '.join(PEERS)} (default: all; only the first two run on CUDA)",
+        help=f"any of {','.join(PEERS)} (default: all; only the first two run on CUDA)",
     )
     parser.add_argument(
         "--regime",

@@ -57,7 +57,7 @@ def _evaluate(target: Target, run: Run) -> Outcome | None:
     for result in filter(target.applies, run.results):
         ratio = target.ratio(result) if target.ratio else result.speedup(target.against)
         if ratio is not None:
-            at_copy_speed = target.copy_rule and (result.speedup([COPY]) or 0) >= COPY_SHARE
+            at_copy_speed = target.copy_rule and not result.disturbed and (result.speedup([COPY]) or 0) >= COPY_SHARE
             measured[result.name] = ratio
             credited[result.name] = max(ratio, goal) if at_copy_speed else ratio
     if not measured:

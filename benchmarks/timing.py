@@ -6,7 +6,7 @@ import statistics
 import threading
 import time
 import timeit
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,9 +118,16 @@ def _wait_for_idle_threads() -> None:
 
 
 def _another_thread_runs() -> bool:
+    states = {thread: stat.rpartition(") ")[2][0] for thread, stat in _thread_files("stat")}
+    return any(state == "R" and thread != threading.get_native_id() for thread, state in states.items())
+
+
+def seconds_without_a_core() -> float:
+    """How long this process's threads have been ready to run while something else ran."""
+    return sum(int(schedstat.split()[1]) for _, schedstat in _thread_files("schedstat")) / 1e9
+
+
+def _thread_files(name: str) -> Iterator[tuple[int, str]]:
     for task in Path("/proc/self/task").iterdir():
         with suppress(FileNotFoundError, ProcessLookupError):  # it ended meanwhile
-            state = (task / "stat").read_text().rpartition(") ")[2][0]
-            if state == "R" and int(task.name) != threading.get_native_id():
-                return True
-    return False
+            yield int(task.name), (task / name).read_text()
