@@ -129,7 +129,8 @@ def le(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Tensor |
 
 
 _COMPARISONS: dict[str, Callable[..., Tensor]] = {
-    "eq": eq, "==": eq, "ne": ne, "!=": ne, "gt": gt, ">": gt, "ge": ge, ">=": ge, "lt": lt, "<": lt, "le": le, "<=": le,
+    "eq": eq, "ne": ne, "gt": gt, "ge": ge, "lt": lt, "le": le,
+    "==": eq, "!=": ne, ">": gt, ">=": ge, "<": lt, "<=": le,
 }  # fmt: skip
 
 

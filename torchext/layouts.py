@@ -32,15 +32,22 @@ def transdata(
     to int8 or uint8, or dequantizes from them.
     """
     if not isinstance(src, str):
-        src = Format.parse(src).name
+        src = _name_of("src", src)
     if not isinstance(dst, str):
-        dst = Format.parse(dst).name
+        dst = _name_of("dst", dst)
     if _tracing() or (result := _transdata(x, src, dst, shape, c0, groups, dtype, scale, zero_point, out)) is None:
         return call(
             transdata, "transdata", x, src, dst,
             shape=shape, c0=c0, groups=groups, dtype=dtype, scale=scale, zero_point=zero_point, out=out,
         )  # fmt: skip
     return result
+
+
+def _name_of(argument: str, format: FormatLike) -> str:
+    try:
+        return Format.parse(format).name
+    except ValueError as error:
+        raise ValueError(f"transdata: {argument}: {error}") from None
 
 
 def to_nc1hwc0(x: Tensor, c0: int | None = None) -> Tensor:

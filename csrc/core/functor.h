@@ -54,6 +54,7 @@ struct Pair {
 struct Functor {
   using Compute = Floats;
   static constexpr int kCost = 1;                // roughly, in multiples of `maximum`
+  static constexpr bool kTakesCodes = false;     // has a quantized form
   static constexpr bool kFiniteSlopes = false;   // spares the zero rule
   static constexpr bool kSecondGradient = true;  // false where b is always a number
   static constexpr bool kByteResult = false;     // a mask, or a whole number that fits a byte

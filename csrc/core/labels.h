@@ -23,6 +23,8 @@ struct LabelRule {
   template <class Index>
   TX_INLINE int64_t resolve(Index index) const {
     int64_t label = static_cast<int64_t>(index);
+    const bool in_range = static_cast<uint64_t>(label) < static_cast<uint64_t>(depth);
+    if (__builtin_expect(in_range && label != (ignores ? ignore_index : -1), 1)) return label;
     if (std::is_same_v<Index, uint64_t> && label < 0) return kOffLabel;
     if (ignores && label == ignore_index) return kIgnoredLabel;
     if (out_of_range == OutOfRange::Wrap && label < 0) label += depth;

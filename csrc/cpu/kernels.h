@@ -18,22 +18,28 @@ enum Sink : int {
   kSinks,
 };
 
+// Narrow elements that a cheap functor's forward loop converts by itself, in place of a stage.
+enum Codec : int { kFloat16, kBFloat16, kCodes, kCodecs };
+
 struct Stream {
   char* data;
   int64_t row;   // bytes to the next row
   int64_t step;  // bytes to the next vector: 0 where one vector holds a value that is broadcast along the row
+  const Operand* coded = nullptr;  // if the loop's codec applies
 };
 
 struct Tile {
   Stream streams[kSlots];
   int64_t rows, columns;
   Settings settings;
+  bool prefetch = false;  // the rows that follow, where columns are summed
 };
 
 using TileLoop = void (*)(const Tile&);
 
 struct TileLoops {
   TileLoop by_sinks[kSinks][kSinks];  // null where the driver must store, and sum afterwards
+  TileLoop by_codec[kCodecs];
   int cost;
   bool byte_result;
 };
@@ -49,15 +55,25 @@ struct Copy {
   int64_t padding = 0;  // zeros that continue the destination's axis 0
 };
 
+// One class's row of a one-hot. Labels have the size of an element, as do the values.
+struct Selection {
+  const char* labels;
+  char* to;
+  int64_t count, own_class;
+  const char *on, *off;
+};
+
 struct Kernels {
   const char* isa;
   int vector_bytes;
   TileLoops tiles[2][kFunctors][kDtypes];  // forward and backward
   Stage convert[kDtypes][kDtypes];         // half types only to and from F32
   Stage affine[2], divide[2];              // F32 and F64
-  Stage dequantize[2], quantize[2];        // U8 and I8
-  Stage round_to_odd;                      // F64 to F32, so that a second rounding is harmless
-  void (*copy[5])(const Copy&);            // by log2 of the element size
+  Stage dequantize, quantize;
+  Stage accumulate[kDtypes];            // F32, F64 and I64 terms, to their totals
+  Stage round_to_odd;                   // F64 to F32, so that a second rounding is harmless
+  void (*select[4])(const Selection&);  // by log2 of the element size
+  void (*copy[5])(const Copy&);         // by log2 of the element size
 
   TileLoops& loops(bool backward, FunctorId functor, Dtype compute) {
     return tiles[backward][static_cast<int>(functor)][static_cast<int>(compute)];

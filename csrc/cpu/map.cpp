@@ -36,10 +36,12 @@ void map(MapJob& job) {
   if (crossed && tiling.revisit && tiling.cost == 1 && plan.size() >= task_size) return map_each_gradient(job);
   Partition cut;
   const int64_t least_rows = tiling.revisit ? std::min<int64_t>(tiling.rows, 64) : std::min<int64_t>(tiling.rows, 8);
-  if (!partition(
-          plan,
-          {task_size, {kLeastTaskColumns, tiling.rows == plan.axes[1].extent ? 1 : least_rows}, {summed[0], summed[1]}},
-          cut)) {
+  if (!partition(plan,
+                 {task_size,
+                  {kLeastTaskColumns, tiling.rows == plan.axes[1].extent ? 1 : least_rows},
+                  {summed[0], summed[1]},
+                  tiling.revisit},
+                 cut)) {
     return map_each_gradient(job);
   }
 

@@ -1,4 +1,4 @@
-// One-hot: fills a block that fits the cache with the off value, then marks each label in it.
+// One-hot, in blocks that fit the cache: each is filled with the off value, and then its labels are marked.
 
 #include <algorithm>
 #include <atomic>
@@ -10,8 +10,9 @@
 namespace torchext::cpu {
 namespace {
 
-constexpr int64_t kBlockBytes = 32 << 10;
-constexpr int64_t kShortestRunBytes = 4 << 10;
+constexpr int64_t kBlockBytes = 16 << 10;
+constexpr int64_t kRunBytes = 16 << 10;
+constexpr int64_t kSelectedRunBytes = 256;
 
 // Calls visit(first, last) on ranges of [0, count), on threads if the work is worth it.
 template <class Visit>
@@ -36,6 +37,30 @@ bool write_block(const OneHotJob& job, int64_t first_row, int64_t last_row, int6
   Value* out = reinterpret_cast<Value*>(job.out) + first_row * row_size + first;
   const Index* indices = reinterpret_cast<const Index*>(job.labels.data) + first_row * inner + first;
 
+  bool strayed = false;
+  if constexpr (size <= 8) {
+    // Long runs are written once, by comparing labels of the elements' width. The top two values are not classes.
+    if (inner * size >= kSelectedRunBytes && static_cast<uint64_t>(rule.depth) < static_cast<Value>(kIgnoredLabel)) {
+      Value labels[kRunBytes / size];
+      for (int64_t r = 0; r < rows; ++r, indices += inner, out += row_size) {
+        for (int64_t start = 0; start < last - first; start += std::ssize(labels)) {
+          const int64_t count = std::min(std::ssize(labels), last - first - start);
+          for (int64_t i = 0; i < count; ++i) {
+            const int64_t label = rule.resolve(indices[start + i]);
+            labels[i] = label, strayed |= label == kOffLabel;
+          }
+          for (int64_t c = 0; c < rule.depth; ++c) {
+            kernels().select[__builtin_ctz(size)]({reinterpret_cast<char*>(labels),
+                                                   reinterpret_cast<char*>(out + c * inner + start), count, c,
+                                                   on.data + r * on.outer_stride + c * on.class_stride,
+                                                   off.data + r * off.outer_stride + c * off.class_stride});
+          }
+        }
+      }
+      return strayed;
+    }
+  }
+
   const char* off_values = off.data;
   char* bytes = reinterpret_cast<char*>(out);
   kernels().run(size, !off.outer_stride && !off.class_stride && last - first == inner
@@ -46,7 +71,6 @@ bool write_block(const OneHotJob& job, int64_t first_row, int64_t last_row, int6
                                  {0, off.class_stride, off.outer_stride},
                                  {size, inner * size, row_size * size}});
 
-  bool strayed = false;
   const auto mark = [&](Index index, Value* classes, int64_t stride, const char* on_values) TX_LAMBDA {
     const int64_t label = rule.resolve(index);
     if (label >= 0) {
@@ -112,7 +136,7 @@ std::optional<int64_t> one_hot(const OneHotJob& job) {
   });
 
   const int64_t position_bytes = job.labels.rule.depth * job.element_size;
-  const int64_t run = std::min(job.inner, std::max(kBlockBytes / position_bytes, kShortestRunBytes / job.element_size));
+  const int64_t run = std::min(job.inner, std::max(kBlockBytes / position_bytes, kRunBytes / job.element_size));
   const int64_t runs = ceil_div(job.inner, run);
   const int64_t rows = runs > 1 ? 1 : std::clamp<int64_t>(kBlockBytes / (position_bytes * run), 1, job.outer);
   std::atomic<bool> strayed = false;

@@ -2,7 +2,7 @@
 
 #include "core/math/halves.h"
 #include "cpu/drivers.h"
-#include "cpu/pipeline.h"
+#include "cpu/kernels.h"
 #include "cpu/runtime.h"
 #include "cpu/totals.h"
 
@@ -37,18 +37,23 @@ void add_run(const OneHotSumJob& job, const Axis axis, const char* indices, cons
   const auto label_at = [&](int64_t i) {
     return rule.resolve(*reinterpret_cast<const Index*>(indices + i * axis.stride[kA]));
   };
-  if (axis.stride[kA] == 0 && axis.stride[kB] == sizeof(Weight) && axis.stride[kOut] == sizeof(Total)) {
-    const int64_t label = label_at(0);
-    if (label < 0) return;
-    Total* row = reinterpret_cast<Total*>(totals + label * total_stride);
-    weights += label * weight_stride;
-    for (int64_t i = 0; i < axis.extent; ++i) row[i] += read<Weight, Total>(weights + i * sizeof(Weight));
-    return;
-  }
   for (int64_t i = 0; i < axis.extent; ++i, weights += axis.stride[kB], totals += axis.stride[kOut]) {
     const int64_t label = label_at(i);
     if (label >= 0)
       *reinterpret_cast<Total*>(totals + label * total_stride) += read<Weight, Total>(weights + label * weight_stride);
+  }
+}
+
+// Where one label covers a contiguous row of weights, as in codebook sums.
+template <class Index>
+void add_rows(const OneHotSumJob& job, const Axis row, const Axis down, const char* indices, const char* weights,
+              char* totals, int64_t total_stride) {
+  const Stage accumulate = kernels().accumulate[static_cast<int>(job.weights.dtype)];
+  for (int64_t i = 0; i < down.extent;
+       ++i, indices += down.stride[kA], weights += down.stride[kB], totals += down.stride[kOut]) {
+    const int64_t label = job.rule.resolve(*reinterpret_cast<const Index*>(indices));
+    if (label >= 0)
+      accumulate(weights + label * job.weights_class_stride, totals + label * total_stride, row.extent, job.weights);
   }
 }
 
@@ -81,6 +86,12 @@ void one_hot_sum(OneHotSumJob& job) {
   partition(plan, {kTaskBytes / 16, {64, 1}, {classes.extent, 0}}, cut);
   const Totals totals(plan, kOut, cut, job.out, total_dtype(job.terms), classes);
   const int64_t total_stride = job.out_class_stride ? totals.class_stride() : 0;
+  const Axis& first = plan.axes[0];
+  decltype(&add_rows<int64_t>) by_rows = nullptr;
+  if (job.weights.data && kernels().accumulate[static_cast<int>(job.weights.dtype)] && !first.stride[kA] &&
+      first.stride[kB] == size_of(job.weights.dtype) && first.stride[kOut] == kTotalSize) {
+    Integers::visit(job.indices.dtype, [&]<class Index>() { by_rows = add_rows<Index>; });
+  }
   const Plan tasks = plan.boxes(cut.box);
   run_tasks(cut.tasks, [&](int64_t task, int64_t last) {
     Scratch scratch;
@@ -89,11 +100,15 @@ void one_hot_sum(OneHotSumJob& job) {
       char* own = totals.begin(task, scratch);
       where.clip(plan, cut.box, box);
       const Axis run = box.axes[0];
+      const Axis down = box.axes[1];
       box.axes[0].extent = 1;
+      if (by_rows) box.axes[1].extent = 1;
       Odometer row(box);
       do {
-        add(job, run, job.indices.data + where.offset(kA) + row.offset(kA),
-            job.weights.data + where.offset(kB) + row.offset(kB), own + row.offset(kOut), total_stride);
+        const char* indices = job.indices.data + where.offset(kA) + row.offset(kA);
+        const char* weights = job.weights.data + where.offset(kB) + row.offset(kB);
+        by_rows ? by_rows(job, run, down, indices, weights, own + row.offset(kOut), total_stride)
+                : add(job, run, indices, weights, own + row.offset(kOut), total_stride);
       } while (row.next());
       totals.end(where, own);
     }

@@ -42,11 +42,17 @@ bool partition(const Plan& plan, const PartitionRules& rules, Partition& cut) {
   int64_t kept = measure(plan, rules, cut);
 
   for (int o = 0; o < kOutputs; ++o) {
-    for (int d = plan.rank - 1; d >= 0; --d) {
-      while (plan.axes[d].stride[kOut + o] != 0 && cut.box[d] > 1 && cut.outputs[o].totals > kMostOwnTotals) {
-        cut.box[d] = halved(cut.box[d]);
-        kept = measure(plan, rules, cut);
+    while (cut.outputs[o].totals > kMostOwnTotals) {
+      int axis = -1;
+      for (int d = 0; d < plan.rank; ++d) {
+        // Even a square box keeps its rows the longest side.
+        const auto side = [&](int e) { return cut.box[e] / (e ? 1 : 8); };
+        if (plan.axes[d].stride[kOut + o] && cut.box[d] > 1 && (axis < 0 || !rules.square || side(d) >= side(axis)))
+          axis = d;
       }
+      if (axis < 0) break;
+      cut.box[axis] = halved(cut.box[axis]);
+      kept = measure(plan, rules, cut);
     }
   }
   if (kept > kMostKeptTotals) return false;

@@ -23,6 +23,7 @@ struct PartitionRules {
   int64_t task_size;                   // elements that are worth a thread
   int64_t least[2];                    // boxes are no smaller along axes 0 and 1, unless the totals need it
   int64_t totals_each[kOutputs] = {};  // for each element of a summed output
+  bool square = false;                 // boxes reuse their inputs, so long runs matter less than short sides
 };
 
 // Fails only with two summed outputs, if their partial sums would pass the cap.

@@ -10,7 +10,20 @@ constexpr Operand kPlainOperand;
 // Below this, one call for each row costs more than gathering the rows first.
 constexpr int64_t kShortestRow = 32;
 
+alignas(64) char unused[64];
+
 }  // namespace
+
+const Stream kUnusedStream = {unused, 0, 0};
+
+void add_terms(Sink sink, Dtype dtype, const char* terms, View totals, int64_t rows, int64_t columns) {
+  Kernels& table = kernels();
+  const int64_t totals_step = table.vector_bytes * (dtype == Dtype::F32 ? 2 : 1);
+  const Stream from = {const_cast<char*>(terms), columns * size_of(dtype), table.vector_bytes};
+  const Stream to = sink == kSumRows ? Stream{totals.data, totals.row, 0} : Stream{totals.data, 0, totals_step};
+  table.loops(false, FunctorId::Identity, dtype)
+      .by_sinks[sink][kUnused]({{from, kUnusedStream, kUnusedStream, to, kUnusedStream}, rows, columns, {}});
+}
 
 void Pipeline::start(Dtype dtype, const Operand* operand) {
   count_ = 0;
@@ -38,7 +51,7 @@ void Pipeline::convert_to(Dtype target) {
 
 void Pipeline::open_input(const Operand& input, Dtype compute) {
   start(input.dtype, &input);
-  if (input.transform == Transform::Codes) append(kernels().dequantize[input.dtype == Dtype::I8], Dtype::F32);
+  if (input.transform == Transform::Codes) append(kernels().dequantize, Dtype::F32);
   convert_to(compute);
   if (input.transform == Transform::Affine) append(kernels().affine[compute == Dtype::F64], compute);
   if (input.transform == Transform::Divide) append(kernels().divide[compute == Dtype::F64], compute);
@@ -47,7 +60,7 @@ void Pipeline::open_input(const Operand& input, Dtype compute) {
 void Pipeline::open_output(Dtype computed, Dtype result, const Operand& output) {
   start(computed, &output);
   convert_to(result);
-  if (output.transform == Transform::Codes) append(kernels().quantize[output.dtype == Dtype::I8], output.dtype);
+  if (output.transform == Transform::Codes) append(kernels().quantize, output.dtype);
   if (output.transform == Transform::Divide) {
     convert_to(Dtype::F64);
     append(kernels().divide[true], Dtype::F64);
@@ -63,6 +76,12 @@ void Pipeline::open_terms(Dtype computed, Dtype result, Dtype terms) {
   start(computed, &kPlainOperand);
   convert_to(result);
   convert_to(terms);
+}
+
+Codec Pipeline::codec() const {
+  if (count_ != 1) return kCodecs;
+  if (operand_->transform == Transform::Codes) return kCodes;
+  return operand_->dtype == Dtype::F16 ? kFloat16 : operand_->dtype == Dtype::BF16 ? kBFloat16 : kCodecs;
 }
 
 void Pipeline::run(View from, View to, int64_t rows, int64_t columns, Buffer (&spare)[2]) const {

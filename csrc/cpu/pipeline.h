@@ -37,6 +37,9 @@ class Pipeline {
   int last_size() const { return sizes_[count_]; }
   int widest() const { return widest_; }
 
+  // The codec that does all of this, if the compute type is float32, or else kCodecs.
+  Codec codec() const;
+
   // Carries a block that fits a buffer at its widest.
   void run(View from, View to, int64_t rows, int64_t columns, Buffer (&spare)[2]) const;
 
@@ -52,6 +55,12 @@ class Pipeline {
   Dtype current_;
   const Operand* operand_;
 };
+
+// Stands in for the operands that a functor ignores.
+extern const Stream kUnusedStream;
+
+// Adds the rows or columns of dense terms to their totals, of which only those of rows have a stride.
+void add_terms(Sink sink, Dtype dtype, const char* terms, View totals, int64_t rows, int64_t columns);
 
 // Copies a block whose elements have the given size.
 inline void copy_block(int size, View from, View to, int64_t rows, int64_t columns) {

@@ -44,7 +44,7 @@ void grow(const Plan& plan, int slot, int64_t wanted, int64_t* block) {
   }
 }
 
-void choose_block(const Plan& plan, int element_size, int64_t padding, int64_t* block) {
+void choose_block(const Plan& plan, int element_size, int64_t padding, bool casts, int64_t* block) {
   std::fill_n(block, plan.rank, 1);
   if (padding) block[0] = plan.axes[0].extent;
   const auto bytes = [&] {
@@ -52,7 +52,8 @@ void choose_block(const Plan& plan, int element_size, int64_t padding, int64_t* 
     for (int d = 1; d < plan.rank; ++d) size *= block[d];
     return size;
   };
-  grow(plan, kA, kRunBytes / element_size, block);
+  // A cast makes one call for each run of the source.
+  grow(plan, kA, (casts ? 8 : 1) * kRunBytes / element_size, block);
   for (int64_t run = kRunBytes; run == kRunBytes || (bytes() < kBlockBytes && run <= kBlockBytes); run *= 2) {
     grow(plan, kOut, std::max<int64_t>(run / element_size * block[0] / (block[0] + padding), 1), block);
   }
@@ -118,7 +119,7 @@ void reorder(const ReorderJob& job, Box& box) {
   if (bytes <= kBlockBytes && !casts) return copy_box(job.target_size, data[kA], data[kOut], plan, box.padding);
 
   int64_t block[kMaxRank];
-  choose_block(plan, element_size, box.padding, block);
+  choose_block(plan, element_size, box.padding, casts, block);
   const Plan blocks = plan.boxes(block);
   const auto copy_blocks = [&](int64_t first, int64_t last) {
     Scratch scratch;
@@ -134,7 +135,11 @@ void reorder(const ReorderJob& job, Box& box) {
       copy_box(job.target_size, from, origin[kOut], part, box.padding);
     }
   };
-  bytes < 2 * kTaskBytes ? copy_blocks(0, blocks.size()) : run_tasks(blocks.size(), copy_blocks);
+  // Elements that move one at a time cost more than their bytes.
+  const bool in_vectors = plan.axes[0].stride[kOut] == job.target_size &&
+                          std::min(plan.axes[0].stride[kA], plan.axes[1].stride[kA]) <= job.source_size;
+  std::max(bytes, in_vectors ? 0 : 16 * plan.size()) < 2 * kTaskBytes ? copy_blocks(0, blocks.size())
+                                                                      : run_tasks(blocks.size(), copy_blocks);
 }
 
 }  // namespace torchext::cpu

@@ -6,9 +6,6 @@
 namespace torchext::cpu {
 namespace {
 
-// Stands in for the operands that a functor ignores.
-alignas(64) char unused[64];
-
 // Rows this short are summed faster as the columns of their transpose.
 constexpr int64_t kLongestTransposedRow = 16;
 
@@ -44,11 +41,13 @@ void TileRunner::run_tile(char* const (&at)[kSlots], int64_t rows, int64_t colum
   tile.rows = tiling_.flat ? 1 : rows;
   tile.columns = tiling_.flat ? rows * columns : columns;
   tile.settings = job.settings;
+  tile.prefetch = tiling_.prefetch;
   for (int slot = 0; slot < kSlots; ++slot) {
     if (!tiling_.uses(slot)) {
-      tile.streams[slot] = {unused, 0, 0};
+      tile.streams[slot] = kUnusedStream;
     } else if (tiling_.direct[slot]) {
-      tile.streams[slot] = {at[slot], view(slot).row, view(slot).column * tiling_.lanes};
+      tile.streams[slot] = {at[slot], view(slot).row, view(slot).column * tiling_.lanes,
+                            tiling_.coded[slot] ? &job.operands[slot] : nullptr};
     } else if (slot < kInputs) {
       tile.streams[slot] = load(slot, view(slot), rows, columns);
     } else {
@@ -96,18 +95,14 @@ Stream TileRunner::load(int slot, View from, int64_t rows, int64_t columns) {
 void TileRunner::sum(int slot, View totals, int64_t rows, int64_t columns) {
   const Pipeline& pipeline = tiling_.pipelines[slot];
   const Dtype dtype = tiling_.job.terms;
-  const int size = size_of(dtype), lanes = kernels().vector_bytes / size;
+  const int size = size_of(dtype);
   char* terms = buffers_[slot].bytes;
   if (!pipeline.empty()) {
     pipeline.run({terms, 0, pipeline.first_size()}, {compact_.bytes, 0, size}, 1, rows * columns, spare_);
     terms = compact_.bytes;
   }
   const auto add = [&](Sink sink, char* from, char* to, int64_t count, int64_t length) {
-    Tile tile = {{}, count, length, {}};
-    for (Stream& stream : tile.streams) stream = {unused, 0, 0};
-    tile.streams[kA] = {from, length * size, lanes * size};
-    tile.streams[kOut] = sink == kSumRows ? Stream{to, totals.row, 0} : Stream{to, 0, lanes * kTotalSize};
-    kernels().loops(false, FunctorId::Identity, dtype).by_sinks[sink][kUnused](tile);
+    add_terms(sink, dtype, from, {to, totals.row, 0}, count, length);
   };
 
   if (!totals.column && !totals.row) {

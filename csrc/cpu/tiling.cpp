@@ -8,8 +8,9 @@ namespace {
 
 constexpr int64_t kShortRow = 32;         // elements: rows no longer than this waste too much of each vector or sum
 constexpr int64_t kFewestElements = 128;  // in a tile, or its overhead shows
-constexpr int64_t kTransposedColumns = 64;
-constexpr int64_t kStreamedRows = 8;  // long rows that are summed at once: each is a stream for the prefetcher
+constexpr int64_t kTransposedColumns = 128;
+constexpr int64_t kStreamedRows = 8;         // long rows that are summed at once: each is a stream for the prefetcher
+constexpr int64_t kCachedBytes = 512 << 10;  // an operand this small is likely in the L2 cache
 constexpr int64_t kRevisitedBytes = 16 << 10;
 
 template <class Test>
@@ -43,6 +44,7 @@ Tiling::Tiling(MapJob& map) : job(map), compute_size(size_of(map.compute)) {
   }
   choose_axes(map.plan);
   choose_loop(loops);
+  choose_codec(loops);
   choose_extents();
 }
 
@@ -105,6 +107,24 @@ void Tiling::choose_loop(const TileLoops& loops) {
   }
 }
 
+bool Tiling::is_contiguous(int slot) const {
+  const Axis &across = job.plan.axes[0], &down = job.plan.axes[1];
+  const int size = size_of(job.operands[slot].dtype);
+  return across.stride[slot] == size && (!flat || down.stride[slot] == across.extent * size);
+}
+
+void Tiling::choose_codec(const TileLoops& loops) {
+  if (job.compute != Dtype::F32 || sinks[0] != kStore || job.operands[kOut].summed) return;
+  Codec chosen = kCodecs;
+  for (int slot : {kA, kB, kOut}) {
+    const Codec own = uses(slot) && !(slot == kOut && loops.byte_result) ? pipelines[slot].codec() : kCodecs;
+    if (own == kCodecs || !loops.by_codec[own] || (chosen != kCodecs && own != chosen) || !is_contiguous(slot))
+      continue;
+    coded[slot] = true;
+    loop = loops.by_codec[chosen = own];
+  }
+}
+
 void Tiling::choose_extents() {
   const Axis &across = job.plan.axes[0], &down = job.plan.axes[1];
   rows = down.extent;
@@ -120,7 +140,7 @@ void Tiling::choose_extents() {
       direct[slot] = sinks[slot - kOut] != kStore;
       sums_columns |= step && !pitch && rows > 1;
     } else {
-      direct[slot] = pipeline.empty() && step == size && (!flat || pitch == columns * size);
+      direct[slot] = coded[slot] || (pipeline.empty() && is_contiguous(slot));
       transposed |= step > size && pitch == size;
     }
     if (direct[slot]) continue;
@@ -136,9 +156,12 @@ void Tiling::choose_extents() {
                                : INT64_MAX;
   if (!widest && sums_columns)
     capacity = std::max(kRevisitedBytes / compute_size, revisit ? 0 : kStreamedRows * columns);
+  prefetch = sums_columns && !revisit && job.plan.size() * compute_size > kCachedBytes;
   if (columns * rows <= capacity) return;
   if (!flat && (transposed || sums_columns)) {
-    const int64_t tall = std::min(rows, transposed || revisit ? capacity / kTransposedColumns : kStreamedRows);
+    const int64_t tall = std::min(rows, transposed ? capacity / kTransposedColumns
+                                        : revisit  ? 2 * kStreamedRows
+                                                   : kStreamedRows);
     if (columns * tall > capacity) columns = std::max<int64_t>(capacity / tall / lanes, 1) * lanes;
   }
   columns = std::min(columns, capacity);

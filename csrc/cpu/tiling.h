@@ -24,11 +24,16 @@ struct Tiling {
   Pipeline pipelines[kSlots];
   bool direct[kSlots];  // the loop reads or writes the operand's own memory
 
+  bool coded[kSlots] = {};  // and converts it with its codec
+  bool prefetch = false;
+
   bool uses(int slot) const { return slots_used >> slot & 1; }
 
  private:
   void choose_axes(Plan& plan);
   void choose_loop(const TileLoops& loops);
+  void choose_codec(const TileLoops& loops);
+  bool is_contiguous(int slot) const;
   void choose_extents();
 };
 

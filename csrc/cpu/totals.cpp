@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "cpu/drivers.h"
+#include "cpu/kernels.h"
 #include "cpu/runtime.h"
 
 namespace torchext::cpu {
@@ -11,11 +12,6 @@ namespace {
 
 constexpr int64_t kCacheLine = 64;
 constexpr int64_t kSpareBytes = 128;  // see kSumColumns
-
-template <class T>
-void add_run(char* to, const char* from, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) reinterpret_cast<T*>(to)[i] += reinterpret_cast<const T*>(from)[i];
-}
 
 }  // namespace
 
@@ -70,7 +66,7 @@ void Totals::finish() const {
     for (Odometer part(parts, first); first < last; ++first, part.next()) {
       char* totals = shared_ + part.offset(kB);
       for (Odometer sharer(sharers); sharer.next();) {
-        (dtype_ == Dtype::F64 ? add_run<double> : add_run<uint64_t>)(totals, totals + sharer.offset(kB), count_);
+        kernels().accumulate[static_cast<int>(dtype_)](totals + sharer.offset(kB), totals, count_, {});
       }
       store(part, totals);
     }

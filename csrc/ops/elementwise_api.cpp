@@ -172,7 +172,7 @@ Tensor sum_to_shape(const Tensor& x, c10::SymIntArrayRef shape) {
       TORCH_CHECK(holds(shape[d - leading].sym_eq(sizes[d])), refusal());
     }
   }
-  if (dims.empty()) return x.clone();
+  if (dims.empty() && x.dim() > 0) return x.clone();
   const bool stretched = std::ssize(dims) > leading;
   const Tensor sums = Call{.op = "sum", .a = x, .dims = c10::IntArrayRef(dims), .keepdim = stretched}.run();
   return stretched && leading ? sums.view_symint(shape) : sums;

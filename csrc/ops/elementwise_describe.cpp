@@ -111,9 +111,8 @@ void Elementwise::check_number() const {
   if (is_float(compute) || row.kind == Kind::Comparison) return;
   const int128 value = whole_value(*number);
   const Dtype limits = *kernel_dtype(result);
-  TORCH_CHECK(fits(value, limits), function, ": the number ", *number, " does not fit the result's dtype, ", result,
-              "; expected one in [", static_cast<int64_t>(lowest(limits)), ", ", static_cast<uint64_t>(highest(limits)),
-              "]");
+  TORCH_CHECK(fits(value, limits), function, ": the number ", to_text(value), " does not fit the result's dtype, ",
+              result, "; expected one in [", to_text(lowest(limits)), ", ", to_text(highest(limits)), "]");
   if (!tensors[0]) return;
   TORCH_CHECK(row.functor != FunctorId::Pow || value >= 0, function,
               ": Integers to negative integer powers are not allowed, and b is ", *number, "; make a or b a float");

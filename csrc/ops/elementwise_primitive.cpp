@@ -29,7 +29,7 @@ Tensor forward_kernel(TX_ELEMENTWISE_PARAMETERS) {
 
 Tensor forward_meta(TX_ELEMENTWISE_PARAMETERS) {
   const Elementwise call(TX_ELEMENTWISE_ARGUMENTS);
-  return allocate(call.output<SymInt>(call.shape<SymInt>()), at::kMeta);
+  return allocate(call.output<SymInt>(call.shape<SymInt>()), call.device());
 }
 
 // A plain sum's gradient is a view of the upstream, where the summed axes broadcast back as they are.

@@ -4,6 +4,7 @@
 
 #include "ops/backend.h"
 #include "ops/library.h"
+#include "ops/numbers.h"
 
 namespace torchext::ops {
 namespace {
@@ -77,8 +78,10 @@ LabelSource::LabelSource(Name function, TX_LABEL_PARAMETERS)
 }
 
 void LabelSource::report(std::optional<int64_t> position) const {
-  TORCH_CHECK(!position, function_, ": index ", tensor.view(-1)[*position].item(), " is out of range for depth ",
-              labels.rule.depth, "; expected one in [0, ", labels.rule.depth,
+  if (!position) return;
+  const int128 index = whole_value(tensor.view(-1)[*position].item());
+  TORCH_CHECK(false, function_, ": index ", to_text(index), " is out of range for depth ", labels.rule.depth,
+              "; expected one in [0, ", labels.rule.depth,
               "), or pass ignore_index, out_of_range='off' or out_of_range='wrap'");
 }
 

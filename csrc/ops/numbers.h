@@ -12,6 +12,10 @@ inline int128 whole_value(const c10::Scalar& number) {
   return number.type() == c10::kUInt64 ? int128{number.toUInt64()} : int128{number.toLong()};
 }
 
+inline std::string to_text(int128 value) {
+  return value < 0 ? std::to_string(static_cast<int64_t>(value)) : std::to_string(static_cast<uint64_t>(value));
+}
+
 constexpr int128 highest(Dtype integer) {
   return integer == Dtype::Bool ? 1 : (int128{1} << (8 * size_of(integer) - is_signed_integer(integer))) - 1;
 }

@@ -186,8 +186,8 @@ Output<SymInt> describe_one_hot(TX_ONE_HOT_PARAMETERS) {
       TORCH_CHECK(values->device() == indices.device() || values->is_cpu(), kFunction, ": ", argument, " is on ",
                   values->device(), ", but must be on the device of indices, ", indices.device());
     } else if (c10::isIntegralType(dtype, false) && number.isIntegral(false) && !number.isSymbolic()) {
-      TORCH_CHECK(fits(whole_value(number), *kernel_dtype(dtype)), kFunction, ": ", argument, " ", number,
-                  " does not fit dtype ", dtype, "; pass a wider dtype");
+      TORCH_CHECK(fits(whole_value(number), *kernel_dtype(dtype)), kFunction, ": ", argument, " ",
+                  to_text(whole_value(number)), " does not fit dtype ", dtype, "; pass a wider dtype");
     }
   };
   check("on_value", present(on), on_number);

@@ -96,6 +96,11 @@ PyObject* call(PyObject* self, PyObject* const* arguments, Py_ssize_t given) {
     stack.clear();
     for (size_t i = 0; i < count && push(arguments[i], overload.parameters[i], stack);) ++i;
     if (stack.size() != count) continue;
+    // Dropping the last reference that C++ holds takes the GIL, so that waits until the GIL is back.
+    c10::SmallVector<at::Tensor, 4> held;
+    for (const IValue& value : stack) {
+      if (value.isTensor()) held.push_back(value.toTensor());
+    }
     {
       const pybind11::gil_scoped_release release;
       overload.op.callBoxed(stack);

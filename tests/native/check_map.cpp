@@ -77,7 +77,7 @@ void check_map() {
   cuda::map(other);
   for (int slot = kOut; slot < kSlots; ++slot) {
     if (!arrays[slot]) continue;
-    // The CPU adds four terms at a time in the compute type.
+    // The CPU adds 16 terms at a time in the compute type.
     const double rounding = job.compute == Dtype::F32 ? 0x1p-23 : 0x1p-52;
     const double terms = static_cast<double>(size) / other.plan.footprint(slot);
     double largest = 0;

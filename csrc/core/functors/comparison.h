@@ -10,6 +10,7 @@ template <FunctorId kWhich>
 struct Comparison : Functor {
   static constexpr FunctorId kId = kWhich;
   using Compute = Numbers;
+  static constexpr bool kTakesCodes = true;
   static constexpr bool kByteResult = true;
 
   template <class V>

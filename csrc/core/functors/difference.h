@@ -7,6 +7,7 @@ namespace torchext {
 
 struct SquaredDifference : Functor {
   static constexpr FunctorId kId = FunctorId::SquaredDifference;
+  static constexpr bool kTakesCodes = true;
   using Compute = Floats::And<int64_t>;
 
   template <class V>
@@ -21,7 +22,7 @@ struct SquaredDifference : Functor {
   template <class V>
   TX_INLINE Pair<V> gradients(V g, V a, V b) const {
     const V half = g * (a - b);
-    return {half + half, -(half + half)};
+    return {half * 2, half * -2};
   }
 };
 

@@ -8,6 +8,7 @@ template <bool kLargest>
 struct Extremum : Functor {
   static constexpr FunctorId kId = kLargest ? FunctorId::Maximum : FunctorId::Minimum;
   using Compute = Numbers;
+  static constexpr bool kTakesCodes = true;
   static constexpr bool kFiniteSlopes = true;
 
   template <class V>

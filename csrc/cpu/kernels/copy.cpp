@@ -1,5 +1,7 @@
-// Strided copies: whole rows, broadcasts and transposes. They move bits, and know only an element's size.
+// Strided copies: whole rows, broadcasts, transposes and a one-hot's rows. They move bits, and know only an element's
+// size.
 
+#include "core/labels.h"
 #include "cpu/kernels/install.h"
 #include "cpu/simd/memory.h"
 #include "cpu/simd/transpose.h"
@@ -7,36 +9,55 @@
 namespace torchext::cpu::TX_ISA {
 namespace {
 
-struct Rows {
-  const char* from;
-  int64_t from_pitch;
-  char* to;
-  int64_t to_pitch, count, bytes;
+#ifdef __clang__
+#define TX_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define TX_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
+// A complex double is aligned like a double.
+struct Bits16 {
+  uint64_t low, high;
 };
+template <int kSize>
+using Bits = std::conditional_t<kSize == 16, Bits16, typename IntegerOfSize<kSize>::Unsigned>;
+
+template <class Visit>
+TX_INLINE void each_plane(const Copy& copy, Visit visit) {
+  const char* from = copy.from;
+  char* to = copy.to;
+  for (int64_t i = 0; i < copy.extent[2]; ++i, from += copy.from_stride[2], to += copy.to_stride[2]) visit(from, to);
+}
+
+template <class Visit>
+TX_INLINE void each_row(const Copy& copy, Visit visit) {
+  each_plane(copy, [&](const char* from, char* to) TX_LAMBDA {
+    for (int64_t i = 0; i < copy.extent[1]; ++i, from += copy.from_stride[1], to += copy.to_stride[1]) visit(from, to);
+  });
+}
 
 // Writes each row as moves of kMove bytes, the last of which may overlap the one before. With kRepeat, a row is one
 // element of that size over and over.
 template <int kRepeat, int kMove = kVectorBytes>
-void write_rows(const Rows rows) {
+void write_rows(const Copy& given, int64_t bytes) {
   if constexpr (kMove > (kRepeat ? kRepeat : 1)) {
-    if (rows.bytes < kMove) return write_rows<kRepeat, kMove / 2>(rows);
+    if (bytes < kMove) return write_rows<kRepeat, kMove / 2>(given, bytes);
   }
-  const auto each_row = [&](auto write) TX_LAMBDA {
-    const char* from = rows.from;
-    char* to = rows.to;
-    for (int64_t row = 0; row < rows.count; ++row, from += rows.from_pitch, to += rows.to_pitch) {
+  const Copy copy = given;
+  const auto write_each = [&](auto write) TX_LAMBDA {
+    each_row(copy, [&](const char* from, char* to) TX_LAMBDA {
       if constexpr (kRepeat) {
-        using T = Element<Raw<kRepeat>>;
-        const auto repeated = splat<Vector<T, kMove / kRepeat>>(Whole::load<T>(from));
+        using V = Raw<kRepeat, kMove / kRepeat>;
+        const V repeated = splat<V>(Whole::load<Element<V>>(from));
         write([&](int64_t at) TX_LAMBDA { Whole::store(to + at, repeated); });
       } else {
-        write([&](int64_t at) TX_LAMBDA { Whole::store(to + at, Whole::load<Vector<uint8_t, kMove>>(from + at)); });
+        write([&](int64_t at) TX_LAMBDA { Whole::store(to + at, Whole::load<Raw<1, kMove>>(from + at)); });
       }
-    }
+    });
   };
-  const int64_t last = rows.bytes - kMove;
-  if (last == 0) return each_row([](auto move) TX_LAMBDA { move(0); });
-  each_row([&](auto move) TX_LAMBDA {
+  const int64_t last = bytes - kMove;
+  if (last == 0) return write_each([](auto move) TX_LAMBDA { move(0); });
+  write_each([&](auto move) TX_LAMBDA {
     move(0);
     if constexpr (kMove == kVectorBytes) {
       for (int64_t at = kMove; at < last; at += kMove) move(at);
@@ -45,86 +66,131 @@ void write_rows(const Rows rows) {
   });
 }
 
-void zero_rows(char* to, int64_t pitch, int64_t count, int64_t bytes) {
-  const char zero = 0;
-  write_rows<1>({&zero, 0, to, pitch, count, bytes});
+// Lays one short row end to end, doubling what is there each time.
+void repeat_row(const Copy& copy, int64_t bytes) {
+  each_plane(copy, [&](const char* from, char* to) TX_LAMBDA {
+    const int64_t all = bytes * copy.extent[1];
+    __builtin_memcpy(to, from, bytes);
+    for (int64_t done = bytes; done < all; done *= 2) __builtin_memcpy(to + done, to, lesser(done, all - done));
+  });
 }
 
-template <class Visit>
-TX_INLINE void each_plane(const Copy& copy, Visit visit) {
-  for (int64_t i = 0; i < copy.extent[2]; ++i)
-    visit(copy.from + i * copy.from_stride[2], copy.to + i * copy.to_stride[2]);
+// Without this, the compiler keeps a variable for each of a square's rows, and spills them all.
+template <class Byte>
+TX_INLINE void next_row(Byte*& row, int64_t pitch) {
+  row += pitch;
+  asm("" : "+r"(row));
 }
 
-// Reads K source rows a vector at a time. Suits any transpose, and is best where destination rows are short.
+// Reads `present` rows and writes `columns`, each through its access.
+template <int kSize, int K, class Read, class Write>
+TX_INLINE void transpose_square(const char* from, int64_t from_pitch, int present, Read read, char* to,
+                                int64_t to_pitch, int columns, Write write) {
+  Raw<kSize, K> v[K];
+  TX_UNROLL for (int k = 0; k < K; ++k, next_row(from, from_pitch)) v[k] =
+      k < present ? read.template load<Raw<kSize, K>>(from) : Raw<kSize, K>{};
+  interleave(v);
+  TX_UNROLL for (int k = 0; k < K; ++k, next_row(to, to_pitch)) {
+    if (k < columns) write.store(to, v[k]);
+  }
+}
+
 template <int kSize, int K>
-void transpose_wide(const Copy copy) {
-  using V = Raw<kSize>;
-  constexpr int kCount = Lanes<V>::kCount;
+__attribute__((noinline)) void transpose_ragged(const char* from, int64_t from_pitch, int present, char* to,
+                                                int64_t to_pitch, int columns, int width) {
+  transpose_square<kSize, K>(from, from_pitch, present, Part{columns}, to, to_pitch, columns, Part{width});
+}
+
+// Any transpose, in squares of K by K.
+template <int kSize, int K>
+void transpose_squares(const Copy copy) {
   const int64_t length = copy.extent[0] + copy.padding, from_pitch = copy.from_stride[0], to_pitch = copy.to_stride[1];
-  const bool dense = length == K && to_pitch == K * kSize;
+  // A ragged square reads whole vectors if they end before the copy's last element does. Where the destination's rows
+  // lie end to end, it also writes whole vectors, whose surplus the next row overwrites.
+  const char* source_end = copy.from + kSize;
+  for (int d = 0; d < 3; ++d) source_end += (copy.extent[d] - 1) * copy.from_stride[d];
+  const bool end_to_end = length < K && to_pitch == length * kSize;
+  const bool planes_follow = end_to_end && copy.to_stride[2] == copy.extent[1] * to_pitch;
   each_plane(copy, [&](const char* plane, char* target) TX_LAMBDA {
-    for (int64_t column = 0; column < copy.extent[1]; column += kCount) {
-      const int columns = lesser<int64_t>(kCount, copy.extent[1] - column);
+    const char* surplus_end =
+        planes_follow ? copy.to + copy.extent[2] * copy.to_stride[2] : target + end_to_end * copy.extent[1] * to_pitch;
+    for (int64_t column = 0; column < copy.extent[1]; column += K) {
+      const int columns = lesser<int64_t>(K, copy.extent[1] - column);
       for (int64_t row = 0; row < length; row += K) {
         const char* from = plane + row * from_pitch + column * kSize;
         char* to = target + column * to_pitch + row * kSize;
-        const int64_t present = copy.extent[0] - row, width = lesser<int64_t>(K, length - row);
-        V v[K];
-        if (columns == kCount && present >= K) {
-          TX_UNROLL for (int k = 0; k < K; ++k, from += from_pitch) v[k] = Whole::load<V>(from);
+        const int present = row < copy.extent[0] ? lesser<int64_t>(K, copy.extent[0] - row) : 0,
+                  width = lesser<int64_t>(K, length - row);
+        if (present == K && columns == K) {
+          transpose_square<kSize, K>(from, from_pitch, K, Whole{}, to, to_pitch, K, Whole{});
+        } else if (from + (present - 1) * from_pitch + K * kSize <= source_end &&
+                   (width == K || to + (columns - 1) * to_pitch + K * kSize <= surplus_end)) {
+          transpose_square<kSize, K>(from, from_pitch, present, Whole{}, to, to_pitch, columns, Whole{});
         } else {
-          TX_UNROLL for (int k = 0; k < K; ++k, from += from_pitch) v[k] =
-              k < present ? Part{columns}.load<V>(from) : V{};
-        }
-        interleave(v);
-        if (dense && columns == kCount) {
-          TX_UNROLL for (int k = 0; k < K; ++k) Whole::store(to + k * sizeof(V), v[k]);
-        } else if (K == kCount && width == K) {
-          TX_UNROLL for (int k = 0; k < K; ++k, to += to_pitch) {
-            if (k < columns) Whole::store(to, v[k]);
-          }
-        } else {
-          V staged[K];
-          TX_UNROLL for (int k = 0; k < K; ++k) staged[k] = v[k];
-          const char* bytes = reinterpret_cast<const char*>(staged);
-          write_rows<0>(dense ? Rows{bytes, 0, to, 0, 1, columns * K * kSize}
-                              : Rows{bytes, K * kSize, to, to_pitch, columns, width * kSize});
+          transpose_ragged<kSize, K>(from, from_pitch, present, to, to_pitch, columns, width);
         }
       }
     }
   });
 }
 
-// For source rows of at most K elements: writes each destination row a vector at a time.
+// For destination rows of K elements, end to end.
 template <int kSize, int K>
-void transpose_tall(const Copy copy) {
+void interleave_rows(const Copy copy) {
   using V = Raw<kSize>;
   constexpr int kCount = Lanes<V>::kCount;
-  const int64_t width = copy.extent[1], from_pitch = copy.from_stride[0], to_pitch = copy.to_stride[1];
-  const bool dense = width == K && from_pitch == K * kSize;
-  V staged[K] = {};
-  each_plane(copy, [&](const char* plane, char* target) TX_LAMBDA {
-    for (int64_t row = 0; row < copy.extent[0]; row += kCount) {
-      const int rows = lesser<int64_t>(kCount, copy.extent[0] - row);
-      const char* from = plane + row * from_pitch;
-      char* to = target + row * kSize;
-      if (!dense || rows < kCount) {
-        char* bytes = reinterpret_cast<char*>(staged);
-        write_rows<0>(dense ? Rows{from, 0, bytes, 0, 1, rows * K * kSize}
-                            : Rows{from, from_pitch, bytes, K * kSize, rows, width * kSize});
-        from = bytes;
-      }
+  const int64_t present = copy.extent[0];
+  each_plane(copy, [&](const char* plane, char* to) TX_LAMBDA {
+    for_each_vector<kCount>(copy.extent[1], [&](int64_t column, auto access) TX_LAMBDA {
+      const char* from = plane + column * kSize;
       V v[K];
-      TX_UNROLL for (int k = 0; k < K; ++k) v[k] = Whole::load<V>(from + k * sizeof(V));
+      TX_UNROLL for (int k = 0; k < K; ++k, next_row(from, copy.from_stride[0])) v[k] =
+          k < present ? access.template load<V>(from) : V{};
+      interleave(v);
+      TX_UNROLL for (int k = 0; k < K; ++k, to += sizeof(V)) access.spread(K, k, kCount).store(to, v[k]);
+    });
+  });
+}
+
+// The inverse, for source rows that are K elements apart.
+template <int kSize, int K>
+void deinterleave_rows(const Copy copy) {
+  using V = Raw<kSize>;
+  constexpr int kCount = Lanes<V>::kCount;
+  const int64_t width = copy.extent[1];
+  each_plane(copy, [&](const char* from, char* plane) TX_LAMBDA {
+    const auto step = [&](int64_t row, auto load, auto access) TX_LAMBDA {
+      V v[K];
+      TX_UNROLL for (int k = 0; k < K; ++k, from += sizeof(V)) v[k] = load(k).template load<V>(from);
       deinterleave(v);
-      if (rows == kCount && width == K) {
-        TX_UNROLL for (int k = 0; k < K; ++k, to += to_pitch) Whole::store(to, v[k]);
-      } else {
-        TX_UNROLL for (int k = 0; k < K; ++k, to += to_pitch) {
-          if (k < width) Part{rows}.store(to, v[k]);
-        }
+      char* to = plane + row * kSize;
+      TX_UNROLL for (int k = 0; k < K; ++k, next_row(to, copy.to_stride[1])) {
+        if (k < width) access.store(to, v[k]);
       }
+    };
+    // What lies between rows may be read, but not what follows the last.
+    int64_t row = 0;
+    for (; row + kCount + (width < K) <= copy.extent[0]; row += kCount)
+      step(row, [](int) TX_LAMBDA { return Whole{}; }, Whole{});
+    if (const int rows = copy.extent[0] - row) {
+      const Part elements = {static_cast<int>((rows - 1) * K + width)};
+      step(row, [&](int k) TX_LAMBDA { return elements.spread(1, k, kCount); }, Part{rows});
+    }
+  });
+}
+
+// Compilers vectorise these two themselves.
+template <int kSize, bool kInterleaves>
+void transpose_triples(const Copy copy) {
+  using T = Bits<kSize>;
+  const int64_t pitch = (kInterleaves ? copy.from_stride[0] : copy.to_stride[1]) / kSize,
+                count = copy.extent[kInterleaves];
+  each_plane(copy, [&](const char* source, char* target) TX_LAMBDA {
+    const T* from = reinterpret_cast<const T*>(source);
+    T* to = reinterpret_cast<T*>(target);
+    TX_INDEPENDENT for (int64_t i = 0; i < count; ++i) {
+      TX_UNROLL for (int k = 0; k < 3; ++k) to[kInterleaves ? 3 * i + k : k * pitch + i] =
+          from[kInterleaves ? k * pitch + i : 3 * i + k];
     }
   });
 }
@@ -133,36 +199,42 @@ void transpose_tall(const Copy copy) {
 template <int kSize, int K = 2>
 void transpose(const Copy& copy) {
   constexpr int kCount = Lanes<Raw<kSize>>::kCount;
-  const int64_t length = copy.extent[0] + copy.padding;
-  if (length <= K) return transpose_wide<kSize, K>(copy);
-  if constexpr (K < kCount) {
-    if (copy.extent[1] <= K && !copy.padding) return transpose_tall<kSize, K>(copy);
+  const int64_t length = copy.extent[0] + copy.padding, width = copy.extent[1];
+  const int64_t from_pitch = copy.from_stride[0], to_pitch = copy.to_stride[1];
+  if constexpr (K == 2) {
+    if (length == 3 && to_pitch == 3 * kSize && !copy.padding) return transpose_triples<kSize, true>(copy);
+    if (width == 3 && from_pitch == 3 * kSize && !copy.padding) return transpose_triples<kSize, false>(copy);
   }
-  if constexpr (K < lesser(kCount, 32)) {
-    transpose<kSize, 2 * K>(copy);
+  if constexpr (K < kCount) {
+    if (length == K && to_pitch == K * kSize && width > K) return interleave_rows<kSize, K>(copy);
+    if (width <= K && from_pitch == K * kSize && !copy.padding && length > K) return deinterleave_rows<kSize, K>(copy);
+  }
+  if constexpr (K == lesser(kCount, 32)) {
+    transpose_squares<kSize, K>(copy);
   } else {
-    transpose_wide<kSize, K>(copy);
+    if constexpr (K * kSize >= 16) {
+      if (lesser(length, width) <= K) return transpose_squares<kSize, K>(copy);
+    }
+    transpose<kSize, 2 * K>(copy);
   }
 }
 
 template <int kSize>
 void copy_elements(const Copy copy) {
-  using T = typename IntegerOfSize<kSize>::Unsigned;
-  each_plane(copy, [&](const char* from, char* to) TX_LAMBDA {
-    for (int64_t row = 0; row < copy.extent[1]; ++row, from += copy.from_stride[1], to += copy.to_stride[1]) {
-      const auto run = [&](int64_t from_step, int64_t to_step) TX_LAMBDA {
-        for (int64_t i = 0; i < copy.extent[0]; ++i)
-          Whole::store(to + i * to_step, Whole::load<T>(from + i * from_step));
-      };
-      // Steps that the compiler knows are vectorised.
-      const bool gathers = copy.to_stride[0] == kSize;
-      if (gathers && copy.from_stride[0] == 2 * kSize) {
-        run(2 * kSize, kSize);
-      } else {
-        run(copy.from_stride[0], copy.to_stride[0]);
+  using T = Bits<kSize>;
+  each_row(copy, [&](const char* from, char* to) TX_LAMBDA {
+    const auto run = [&](int64_t from_step, int64_t to_step) TX_LAMBDA {
+      TX_INDEPENDENT for (int64_t i = 0; i < copy.extent[0]; ++i) {
+        *reinterpret_cast<T*>(to + i * to_step) = *reinterpret_cast<const T*>(from + i * from_step);
       }
-      for (int64_t i = 0; i < copy.padding; ++i) Whole::store(to + (copy.extent[0] + i) * copy.to_stride[0], T{});
+    };
+    // Steps that the compiler knows are vectorised.
+    if (copy.to_stride[0] == kSize && copy.from_stride[0] == 2 * kSize) {
+      run(2 * kSize, kSize);
+    } else {
+      run(copy.from_stride[0], copy.to_stride[0]);
     }
+    for (int64_t i = 0; i < copy.padding; ++i) Whole::store(to + (copy.extent[0] + i) * copy.to_stride[0], T{});
   });
 }
 
@@ -177,11 +249,16 @@ void copy_any(const Copy& copy) {
     if (copy.to_stride[0] == kSize) {
       const bool repeats = copy.from_stride[0] == 0;
       if (copy.from_stride[0] == kSize || repeats || single) {
-        return each_plane(copy, [&](const char* from, char* to) TX_LAMBDA {
-          const Rows rows = {from, copy.from_stride[1], to, copy.to_stride[1], copy.extent[1], copy.extent[0] * kSize};
-          if (copy.padding) zero_rows(to, rows.to_pitch, rows.count, rows.bytes + copy.padding * kSize);
-          repeats ? write_rows<kSize>(rows) : write_rows<0>(rows);
-        });
+        const int64_t bytes = copy.extent[0] * kSize;
+        if (copy.padding) {
+          const char zero = 0;
+          Copy zeros = copy;
+          zeros.from = &zero, zeros.from_stride[1] = zeros.from_stride[2] = 0;
+          write_rows<1>(zeros, bytes + copy.padding * kSize);
+        }
+        if (!copy.from_stride[1] && !repeats && copy.to_stride[1] == bytes && bytes < kVectorBytes && !copy.padding)
+          return repeat_row(copy, bytes);
+        return repeats ? write_rows<kSize>(copy, bytes) : write_rows<0>(copy, bytes);
       }
       if (copy.from_stride[1] == kSize && copy.extent[1] > 1) return transpose<kSize>(copy);
     }
@@ -189,9 +266,26 @@ void copy_any(const Copy& copy) {
   copy_elements<kSize>(copy);
 }
 
+template <int kSize>
+void select_row(const Selection& given) {
+  using V = Raw<kSize>;
+  using T = Element<V>;
+  const Selection row = given;
+  const V on = splat<V>(Whole::load<T>(row.on)), off = splat<V>(Whole::load<T>(row.off));
+  for_each_vector<Lanes<V>::kCount>(row.count, [&](int64_t i, auto access) TX_LAMBDA {
+    const V labels = access.template load<V>(row.labels + i * kSize);
+    access.store(row.to + i * kSize, select(labels == static_cast<T>(row.own_class), on,
+                                            select(labels == static_cast<T>(kIgnoredLabel), V{}, off)));
+  });
+}
+
 }  // namespace
 
 void install_copy(Kernels& table) {
+  table.select[0] = select_row<1>;
+  table.select[1] = select_row<2>;
+  table.select[2] = select_row<4>;
+  table.select[3] = select_row<8>;
   table.copy[0] = copy_any<1>;
   table.copy[1] = copy_any<2>;
   table.copy[2] = copy_any<4>;

@@ -3,7 +3,6 @@
 #include "core/functors/quantization.h"
 #include "core/transforms.h"
 #include "cpu/kernels/tile_loop.h"
-#include "cpu/simd/halves.h"
 
 namespace torchext::cpu::TX_ISA {
 namespace {
@@ -17,6 +16,9 @@ template <class From, class Convert>
 TX_INLINE void each_vector(const char* from, char* to, int64_t count, Convert convert) {
   for_each_vector<Lanes<From>::kCount>(count, [&](int64_t i, auto access) TX_LAMBDA {
     const auto result = convert(access.template load<From>(from + i * sizeof(Element<From>)));
+    // Stages take turns, so without this memory would be idle while the others run.
+    __builtin_prefetch(from + (i + count) * sizeof(Element<From>));
+    __builtin_prefetch(to + (i + count) * sizeof(result[0]), 1);
     access.store(to + i * sizeof(result[0]), result);
   });
 }
@@ -32,14 +34,16 @@ void convert_truth(const char* from, char* to, int64_t count, const Operand&) {
   each_element<From, To>(from, to, count, [](From x) TX_LAMBDA { return static_cast<To>(x != 0); });
 }
 
-template <class Format>
-void decode(const char* from, char* to, int64_t count, const Operand&) {
-  each_vector<Halfv>(from, to, count, [](Halfv x) TX_LAMBDA { return Halves<Format>::decode(x); });
+template <class Coder>
+void decode(const char* from, char* to, int64_t count, const Operand& operand) {
+  const Coder coder(operand);
+  each_vector<typename Coder::Stored>(from, to, count, [&](auto x) TX_LAMBDA { return coder.decode(x); });
 }
 
-template <class Format>
-void encode(const char* from, char* to, int64_t count, const Operand&) {
-  each_vector<Floatv>(from, to, count, [](Floatv x) TX_LAMBDA { return Halves<Format>::encode(x); });
+template <class Coder>
+void encode(const char* from, char* to, int64_t count, const Operand& operand) {
+  const Coder coder(operand);
+  each_vector<Floatv>(from, to, count, [&](Floatv x) TX_LAMBDA { return coder.encode(x); });
 }
 
 template <class T>
@@ -54,21 +58,9 @@ void divide_stage(const char* from, char* to, int64_t count, const Operand& oper
   each_vector<Vector<T>>(from, to, count, [&](Vector<T> x) TX_LAMBDA { return x / divisor; });
 }
 
-template <class Code>
-void dequantize_stage(const char* from, char* to, int64_t count, const Operand& operand) {
-  const Floatv scale = splat<Floatv>(operand.scale), zero_point = splat<Floatv>(operand.shift);
-  each_vector<Narrow<Code>>(from, to, count, [&](Narrow<Code> codes) TX_LAMBDA {
-    return Dequantize{}.value(__builtin_convertvector((Signed<Floatv>)widen<Code>(codes), Floatv), scale, zero_point);
-  });
-}
-
-template <class Code>
-void quantize_stage(const char* from, char* to, int64_t count, const Operand& operand) {
-  Quantize quantize;
-  quantize.settings.lowest_code = lowest_code(dtype_of<Code>);
-  const Floatv inverse = splat<Floatv>(1 / operand.scale), zero_point = splat<Floatv>(operand.shift);
-  each_vector<Floatv>(from, to, count,
-                      [&](Floatv x) TX_LAMBDA { return low_bytes(quantize.value(x, inverse, zero_point)); });
+template <class Term, class Total>
+void accumulate(const char* from, char* to, int64_t count, const Operand&) {
+  for (int64_t i = 0; i < count; ++i) reinterpret_cast<Total*>(to)[i] += reinterpret_cast<const Term*>(from)[i];
 }
 
 void round_to_odd_stage(const char* from, char* to, int64_t count, const Operand&) {
@@ -87,18 +79,19 @@ void install_stages(Kernels& table) {
       table.converter(dtype_of<From>, dtype_of<To>) = convert<From, Written>;
     });
   });
-  table.converter(Dtype::F16, Dtype::F32) = decode<Float16>;
-  table.converter(Dtype::F32, Dtype::F16) = encode<Float16>;
-  table.converter(Dtype::BF16, Dtype::F32) = decode<BFloat16>;
-  table.converter(Dtype::F32, Dtype::BF16) = encode<BFloat16>;
+  table.converter(Dtype::F16, Dtype::F32) = decode<HalfCodec<Float16>>;
+  table.converter(Dtype::F32, Dtype::F16) = encode<HalfCodec<Float16>>;
+  table.converter(Dtype::BF16, Dtype::F32) = decode<HalfCodec<BFloat16>>;
+  table.converter(Dtype::F32, Dtype::BF16) = encode<HalfCodec<BFloat16>>;
   Floats::each([&]<class T>() {
     table.affine[sizeof(T) == 8] = affine_stage<T>;
     table.divide[sizeof(T) == 8] = divide_stage<T>;
   });
-  Types<uint8_t, int8_t>::each([&]<class Code>() {
-    table.dequantize[std::is_signed_v<Code>] = dequantize_stage<Code>;
-    table.quantize[std::is_signed_v<Code>] = quantize_stage<Code>;
-  });
+  table.dequantize = decode<ByteCodec>;
+  table.quantize = encode<ByteCodec>;
+  table.accumulate[static_cast<int>(Dtype::F32)] = accumulate<float, double>;
+  table.accumulate[static_cast<int>(Dtype::F64)] = accumulate<double, double>;
+  table.accumulate[static_cast<int>(Dtype::I64)] = accumulate<uint64_t, uint64_t>;
   table.round_to_odd = round_to_odd_stage;
   install_functors<QuantizationFunctors>(table);
 }

@@ -6,12 +6,9 @@
 
 namespace torchext {
 
-template <int kBytes>
-TX_INLINE void copy_fixed(char* to, const char* from) {
-  __builtin_memcpy(to, from, kBytes);
-}
-
 struct Whole {
+  static TX_INLINE Whole spread(int, int, int) { return {}; }
+
   template <class V>
   static TX_INLINE V load(const char* from) {
     V x;
@@ -26,7 +23,13 @@ struct Whole {
 };
 
 struct Part {
-  int count;  // of lanes
+  int count;  // of lanes, which may be 0
+
+  // Where each lane becomes `times` elements: the part of those that falls in the vector with this index.
+  TX_INLINE Part spread(int times, int index, int lanes) const {
+    const int rest = count * times - index * lanes;
+    return {rest < 0 ? 0 : lesser(rest, lanes)};
+  }
 
   template <class V>
   TX_INLINE Mask<V> used() const {
@@ -47,7 +50,7 @@ struct Part {
     }
 #endif
     V x = {};
-    copy_few<sizeof(Element<V>), sizeof(V)>(reinterpret_cast<char*>(&x), from, bytes);
+    if (count) __builtin_memcpy(&x, from, bytes);
     return x;
   }
 
@@ -60,22 +63,7 @@ struct Part {
     if constexpr (sizeof(V) == 32) return _mm256_mask_storeu_epi8(to, mask, (__m256i)x);
     if constexpr (sizeof(V) == 16) return _mm_mask_storeu_epi8(to, mask, (__m128i)x);
 #endif
-    copy_few<sizeof(Element<V>), sizeof(V)>(to, reinterpret_cast<const char*>(&x), bytes);
-  }
-
- private:
-  // From kLeast to kMost bytes, as two moves that may overlap.
-  template <int kLeast, int kMost>
-  static TX_INLINE void copy_few(char* to, const char* from, int bytes) {
-    constexpr int kHalf = kMost / 2;
-    if constexpr (kMost == kLeast) {
-      copy_fixed<kLeast>(to, from);
-    } else if (bytes > kHalf) {
-      copy_fixed<kHalf>(to, from);
-      copy_fixed<kHalf>(to + bytes - kHalf, from + bytes - kHalf);
-    } else {
-      copy_few<kLeast, kHalf>(to, from, bytes);
-    }
+    if (count) __builtin_memcpy(to, &x, bytes);
   }
 };
 

@@ -9,12 +9,13 @@
 
 namespace torchext {
 
-template <int kSize>
-using Raw = Vector<typename IntegerOfSize<kSize>::Unsigned>;
+template <int kSize, int kCount = kVectorBytes / kSize>
+using Raw = Vector<typename IntegerOfSize<kSize>::Unsigned, kCount>;
 
 namespace transposing {
 
-constexpr int kLaneCount = kVectorBytes / 16;
+template <class V>
+constexpr int kLaneCount = sizeof(V) / 16;
 
 // Takes runs of kRun elements in turn from two vectors of kCount, within spans of kSpan elements.
 template <int kCount, int kSpan, int kRun, bool kUpper>
@@ -29,9 +30,9 @@ struct Zip {
 template <int kVectors, int kWays, bool kLanesWhole, class V>
 TX_INLINE void zip(V* v) {
   if constexpr (kVectors > 1 && kWays > 1) {
-    using Unit = std::conditional_t<kLanesWhole, Raw<8>, V>;
+    using Unit = std::conditional_t<kLanesWhole, Raw<8, sizeof(V) / 8>, V>;
     constexpr int kCount = Lanes<Unit>::kCount;
-    constexpr int kSpan = kLanesWhole ? kCount : kCount / kLaneCount;
+    constexpr int kSpan = kLanesWhole ? kCount : kCount / kLaneCount<V>;
     constexpr int kRun = kLanesWhole ? 2 : 1;
     V next[kVectors];
     TX_UNROLL for (int i = 0; i < kVectors / 2; ++i) {
@@ -58,7 +59,7 @@ TX_INLINE void regroup(V (&v)[K]) {
 template <int K, class V>
 TX_INLINE void interleave(V (&v)[K]) {
   using namespace transposing;
-  constexpr int kInLane = lesser<int>(K, 16 / sizeof(Element<V>)), kAcross = lesser(K, kLaneCount);
+  constexpr int kInLane = lesser<int>(K, 16 / sizeof(Element<V>)), kAcross = lesser(K, kLaneCount<V>);
   TX_UNROLL for (int i = 0; i < K; i += kInLane) zip<kInLane, kInLane, false>(v + i);
   regroup<K / kInLane>(v);
   TX_UNROLL for (int i = 0; i < K; i += kAcross) zip<kAcross, kAcross, true>(v + i);
@@ -68,9 +69,9 @@ TX_INLINE void interleave(V (&v)[K]) {
 template <int K, class V>
 TX_INLINE void deinterleave(V (&v)[K]) {
   using namespace transposing;
-  constexpr int kPerLane = 16 / sizeof(Element<V>), kInLane = lesser(K, kPerLane), kAcross = lesser(K, kLaneCount);
+  constexpr int kPerLane = 16 / sizeof(Element<V>), kInLane = lesser(K, kPerLane), kAcross = lesser(K, kLaneCount<V>);
   regroup<kAcross>(v);
-  TX_UNROLL for (int i = 0; i < K; i += kAcross) zip<kAcross, kLaneCount, true>(v + i);
+  TX_UNROLL for (int i = 0; i < K; i += kAcross) zip<kAcross, kLaneCount<V>, true>(v + i);
   regroup<kInLane>(v);
   TX_UNROLL for (int i = 0; i < K; i += kInLane) zip<kInLane, kPerLane, false>(v + i);
 }

@@ -67,7 +67,7 @@ TX_INLINE Wordv widen(Narrow<T> x) {
     } else {
       padded = _mm_cvtsi64_si128((long long)x);
     }
-    return (Wordv)(std::is_signed_v<T> ? TX_X86(cvtepi8_epi32)(padded) : TX_X86(cvtepu8_epi32)(padded));
+    return (Wordv)TX_X86(cvtepu8_epi32)(padded);
   }
 #else
   return __builtin_convertvector(x, Wordv);
