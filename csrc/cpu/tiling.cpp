@@ -6,8 +6,8 @@
 namespace torchext::cpu {
 namespace {
 
-constexpr int64_t kShortRow = 32;         // elements: rows no longer than this waste too much of each vector or sum
-constexpr int64_t kFewestElements = 128;  // in a tile, or its overhead shows
+constexpr int64_t kShortRow = 32;        // elements: rows no longer than this waste too much of each vector or sum
+constexpr int64_t kFewestElements = 32;  // in a tile, or its overhead shows
 constexpr int64_t kTransposedColumns = 128;
 constexpr int64_t kStreamedRows = 8;         // long rows that are summed at once: each is a stream for the prefetcher
 constexpr int64_t kCachedBytes = 512 << 10;  // an operand this small is likely in the L2 cache
@@ -80,8 +80,8 @@ void Tiling::choose_axes(Plan& plan) {
       break;
     }
   }
-  if (first.extent * plan.axes[1].extent < kFewestElements / 4) {
-    take(find_axis(plan, 2, [&](const Axis& axis) { return first.extent * axis.extent >= kFewestElements; }), 1);
+  if (first.extent * plan.axes[1].extent < kFewestElements) {
+    take(std::ranges::max_element(plan.axes + 1, plan.axes + plan.rank, {}, &Axis::extent) - plan.axes, 1);
   }
   flat = !long_rows && first.extent % lanes != 0;
 }

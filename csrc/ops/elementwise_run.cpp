@@ -83,20 +83,29 @@ class Launch {
   Tensor rounded_;
 };
 
-void check_divisor(const Elementwise& call) {
-  int64_t zeros = call.number && call.tensors[0] && whole_value(*call.number) == 0;
-  if (const Tensor* divisor = call.tensors[1]; divisor && divisor->is_cpu()) {
-    Dims<int64_t> all(divisor->dim());
-    std::iota(all.begin(), all.end(), 0);
-    const MaybeTensor operand = *divisor;
-    const std::optional<Scalar> zero = 0;
-    const Elementwise count("eq", operand, {}, zero, {}, c10::IntArrayRef(all), false, false, 1, 0);
-    const Tensor total = allocate(count.output(divisor->sizes()), at::kCPU);
-    run_elementwise(count, divisor->sizes(), total);
-    zeros = *total.const_data_ptr<int64_t>();
+bool holds_zero(const Tensor& t) {
+  constexpr int64_t kWorthThreads = 16 << 10;
+  bool found = false;
+  if (t.numel() < kWorthThreads && t.is_non_overlapping_and_dense() &&
+      Integers::visit(operand_of(t).dtype, [&]<class T>() {
+        found = std::count(t.const_data_ptr<T>(), t.const_data_ptr<T>() + t.numel(), 0);
+      })) {
+    return found;
   }
-  TORCH_CHECK(zeros == 0, "ZeroDivisionError: ", call.function,
-              ": b holds a zero, and integers cannot be divided by it");
+  Dims<int64_t> all(t.dim());
+  std::iota(all.begin(), all.end(), 0);
+  const MaybeTensor operand = t;
+  const std::optional<Scalar> zero = 0;
+  const Elementwise count("eq", operand, {}, zero, {}, c10::IntArrayRef(all), false, false, 1, 0);
+  const Tensor total = allocate(count.output(t.sizes()), at::kCPU);
+  run_elementwise(count, t.sizes(), total);
+  return *total.const_data_ptr<int64_t>();
+}
+
+void check_divisor(const Elementwise& call) {
+  const Tensor* divisor = call.tensors[1];
+  TORCH_CHECK(divisor ? !divisor->is_cpu() || !holds_zero(*divisor) : whole_value(*call.number) != 0,
+              "ZeroDivisionError: ", call.function, ": b holds a zero, and integers cannot be divided by it");
 }
 
 }  // namespace
