@@ -4,10 +4,12 @@ TORCH ?=
 DEFAULT_TORCH := 2.13.0
 HAS_TORCH := $(shell python3 -c "import importlib.util as u; print(u.find_spec('torch') and 'yes' or '')")
 PYTHON := $(if $(HAS_TORCH),python3,.venv/bin/python)
-RUN := PATH="$$($(PYTHON) -c "import sysconfig; print(sysconfig.get_path('scripts'))"):$$PATH" PYTHONPATH="$(CURDIR)"
+SCRIPTS := $$($(PYTHON) -c "import sysconfig; print(sysconfig.get_path('scripts'))")
+RUN := PATH="$(SCRIPTS):$$PATH" PYTHONPATH="$(CURDIR)"
 READY := build/ready-$(shell $(if $(HAS_TORCH),python3 -c "import sys; print(sys.prefix)",echo .venv) | cksum | cut -d' ' -f1)
 PYTEST := $(RUN) $(PYTHON) -m pytest -q
 NATIVE_SOURCES = $(shell find csrc tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+copy_checkout = mkdir -p $(1) && git ls-files | tar -cf - -T - | tar -xf - -C $(1)
 
 .PHONY: build example test test-native test-emulated test-cuda check-cuda bench-cuda sanitize test-large fuzz lint bench compiler clean
 
@@ -36,8 +38,7 @@ test: build
 	  echo "ATEN_CPU_CAPABILITY=$$isa"; ATEN_CPU_CAPABILITY=$$isa $(PYTEST) -m 'kernel and not large' || exit; done
 else
 test:
-	mkdir -p build/torch-$(TORCH)
-	git ls-files | tar -cf - -T - | tar -xf - -C build/torch-$(TORCH)
+	$(call copy_checkout,build/torch-$(TORCH))
 	$(MAKE) -C build/torch-$(TORCH) test TORCH= HAS_TORCH= DEFAULT_TORCH=$(TORCH)
 endif
 
@@ -56,6 +57,15 @@ test-cuda: build
 
 bench-cuda: build
 	$(RUN) $(PYTHON) -m benchmarks --device cuda --peers eager,inductor $(ARGS)
+
+# Python itself is not instrumented, so the runtimes are preloaded. Its leaks are not ours.
+sanitize: export SANITIZE = -O1 -g1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all
+sanitize: compiler $(READY)
+	$(call copy_checkout,build/sanitized)
+	export PATH="$(SCRIPTS):$$PATH" && cd build/sanitized && python3 setup.py -q build_ext --inplace && \
+	  LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libubsan.so)" \
+	  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 python3 -m pytest -q --capture=sys tests/ops -m 'kernel and not large'
+	$(MAKE) -C tests/native
 
 test-large: build
 	$(PYTEST) -m large

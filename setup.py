@@ -20,6 +20,7 @@ except ImportError as error:
 ROOT = Path(__file__).parent.resolve()
 # Without OpenMP, at::parallel_for is silently serial. Apple's compiler leaves the library to torch.
 OPENMP = ["-Xpreprocessor", "-fopenmp"] if sys.platform == "darwin" else ["-fopenmp"]
+SANITIZE = os.environ.get("SANITIZE", "").split()
 STRICT = ["-Wall", "-Wextra", "-Werror"] if os.environ.get("TORCHEXT_WERROR") == "1" else []
 # The baseline comes first, so that the linker prefers its copy of any inline function.
 ISAS = ["baseline", "avx2", "avx512"] if platform.machine() == "x86_64" else ["baseline"]
@@ -66,7 +67,7 @@ class Build(cpp_extension.BuildExtension):
                 sources("csrc/cpu/kernels/*.cpp"),
                 output_dir=str(Path(self.build_temp, isa)),
                 include_dirs=[str(ROOT / "csrc")],
-                extra_postargs=[*flags_for("common"), *STRICT, *flags_for(isa), f"-DTX_ISA={isa}"],
+                extra_postargs=[*flags_for("common"), *STRICT, *SANITIZE, *flags_for(isa), f"-DTX_ISA={isa}"],
             )
         ]
         super().build_extension(ext)
@@ -91,7 +92,7 @@ def builds_cuda() -> bool:
 
 def extension() -> Extension:
     files = sources("csrc/core/*.cpp", "csrc/cpu/*.cpp", "csrc/ops/*.cpp", "csrc/python/*.cpp")
-    flags = [*flags_for("common"), *STRICT, *OPENMP]
+    flags = [*flags_for("common"), *STRICT, *SANITIZE, *OPENMP]
     if builds_cuda():
         files += sources("csrc/cuda/*.cpp", "csrc/cuda/**/*.cu")
         module = cpp_extension.CUDAExtension("torchext._C", files, define_macros=[("TX_WITH_CUDA", None)])
