@@ -1,6 +1,7 @@
 # Uses the active environment if it has torch, and otherwise creates .venv. With TORCH=2.14.1, a copy of the checkout
 # under build/ gets its own environment with that release.
 TORCH ?=
+SHELL := bash -o pipefail
 DEFAULT_TORCH := 2.13.0
 HAS_TORCH := $(shell python3 -c "import importlib.util as u; print(u.find_spec('torch') and 'yes' or '')")
 PYTHON := $(if $(HAS_TORCH),python3,.venv/bin/python)
@@ -9,12 +10,13 @@ RUN := PATH="$(SCRIPTS):$$PATH" PYTHONPATH="$(CURDIR)"
 READY := build/ready-$(shell $(if $(HAS_TORCH),python3 -c "import sys; print(sys.prefix)",echo .venv) | cksum | cut -d' ' -f1)
 PYTEST := $(RUN) $(PYTHON) -m pytest -q
 NATIVE_SOURCES = $(shell find csrc tests -name '*.h' -o -name '*.cpp' -o -name '*.cu' -o -name '*.cuh')
+FILE_NAMES_ONLY := sed -E 's|^(\[[0-9/]+\]).* -o .*/temp[^/]*/([^ ]+).*|\1 \2|'
 copy_checkout = mkdir -p $(1) && git ls-files | tar -cf - -T - | tar -xf - -C $(1)
 
 .PHONY: build example test test-native test-emulated test-cuda check-cuda bench-cuda sanitize test-large fuzz lint bench compiler clean
 
 build: compiler $(READY)
-	$(RUN) $(PYTHON) setup.py -q build_ext --inplace
+	$(RUN) $(PYTHON) setup.py -q build_ext --inplace | $(FILE_NAMES_ONLY)
 
 compiler:
 	@command -v $(firstword $(CXX)) >/dev/null || { echo "torchext needs a C++20 compiler, and $(CXX) was not found." \
