@@ -60,6 +60,7 @@ void Pipeline::open_input(const Operand& input, Dtype compute) {
 void Pipeline::open_output(Dtype computed, Dtype result, const Operand& output) {
   start(computed, &output);
   convert_to(result);
+  if (output.transform == Transform::Affine) append(kernels().affine[result == Dtype::F64], result);
   if (output.transform == Transform::Codes) append(kernels().quantize, output.dtype);
   if (output.transform == Transform::Divide) {
     convert_to(Dtype::F64);

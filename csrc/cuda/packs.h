@@ -92,7 +92,10 @@ class Port {
   }
 
   template <class T>
-  TX_INLINE void store(int64_t offset, int count, const Pack<T>& pack) const {
+  TX_INLINE void store(int64_t offset, int count, Pack<T> pack) const {
+    if constexpr (Real<T>) {
+      if (operand_.transform == Transform::Affine) pack = transformed(pack, operand_);
+    }
     RawPack raw;
     if constexpr (std::is_same_v<T, float>) {
       switch (operand_.dtype) {

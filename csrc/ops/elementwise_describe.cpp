@@ -59,6 +59,8 @@ Elementwise::Elementwise(Name op, const MaybeTensor& a, const MaybeTensor& b, co
                             : ScalarType::Long;
   TORCH_CHECK(kernel_dtype(dtype), function,
               ": dtype must be bool, an integer, float16, bfloat16, float32 or float64, but is ", dtype);
+  TORCH_CHECK(!sums || dtype != at::kBool, function,
+              ": dtype is bool, but a sum needs an integer or floating point type");
   TORCH_CHECK(!sums || c10::isFloatingType(dtype) || (whole && !mean), function,
               ": dtype must be a floating point type for this result, but is ", dtype);
 }

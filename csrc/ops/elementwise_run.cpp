@@ -87,9 +87,7 @@ bool holds_zero(const Tensor& t) {
   constexpr int64_t kWorthThreads = 16 << 10;
   bool found = false;
   if (t.numel() < kWorthThreads && t.is_non_overlapping_and_dense() &&
-      Integers::visit(operand_of(t).dtype, [&]<class T>() {
-        found = std::count(t.const_data_ptr<T>(), t.const_data_ptr<T>() + t.numel(), 0);
-      })) {
+      Integers::visit(operand_of(t).dtype, [&]<class T>() { found = std::ranges::count(elements_of<T>(t), T{}); })) {
     return found;
   }
   Dims<int64_t> all(t.dim());
@@ -99,7 +97,7 @@ bool holds_zero(const Tensor& t) {
   const Elementwise count("eq", operand, {}, zero, {}, c10::IntArrayRef(all), false, false, 1, 0);
   const Tensor total = allocate(count.output(t.sizes()), at::kCPU);
   run_elementwise(count, t.sizes(), total);
-  return *total.const_data_ptr<int64_t>();
+  return elements_of<int64_t>(total)[0];
 }
 
 void check_divisor(const Elementwise& call) {
@@ -122,7 +120,7 @@ void run_elementwise(const Elementwise& call, c10::IntArrayRef shape, const Tens
   MapJob& job = launch.job;
   Operand& output = launch.attach_result(kOut, out);
   const Dtype result = *kernel_dtype(call.result);
-  output.summed = call.sums && (call.mean || job.plan.size() > out.numel());
+  output.summed = call.sums && (call.mean || job.plan.size() > out.numel() || output.dtype != result);
   if (!call.sums || !is_float(result)) job.result = result;
   if (output.summed) {
     // Floats count the results of comparisons exactly, and faster than int64 does.
@@ -152,11 +150,11 @@ std::vector<Tensor> run_elementwise_backward(const Elementwise& call, const Tens
   MapJob& job = launch.job;
   job.backward = true;
   launch.attach_result(kC, grad);
-  if (call.scale != 1) launch.transform(kC, Transform::Affine, call.scale, 0);
   for (int i = 0, next = 0; i < 2; ++i) {
     if (!(needs >> i & 1)) continue;
     const Tensor& gradient = gradients[next++];
     launch.attach(kOut + launch.slot_of(i), gradient).summed = job.plan.size() > gradient.numel();
+    if (call.scale != 1) launch.transform(kOut + launch.slot_of(i), Transform::Affine, call.scale, 0);
   }
   Backend(device)->map(job);
   return gradients;

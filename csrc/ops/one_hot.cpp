@@ -2,6 +2,7 @@
 
 #include <ATen/Dispatch_v2.h>
 #include <ATen/ExpandUtils.h>
+#include <ATen/ops/real.h>
 #include <c10/util/accumulate.h>
 
 #include "ops/autograd.h"
@@ -15,6 +16,18 @@ namespace torchext::ops {
 namespace {
 
 constexpr Name kFunction = "one_hot";
+
+// A float is truncated to an integer dtype, and infinity fits any float dtype that has it.
+bool fits(const Scalar& number, ScalarType dtype) {
+  if (c10::isIntegralType(dtype, false) && !number.isFloatingPoint())
+    return ops::fits(whole_value(number), *kernel_dtype(dtype));
+  const double value = number.isFloatingPoint() ? number.toDouble() : 1.0 * whole_value(number);
+  if (c10::isIntegralType(dtype, false))
+    return std::abs(value) < 0x1p64 && ops::fits(static_cast<int128>(value), *kernel_dtype(dtype));
+  if (dtype == at::kHalf) return !c10::overflows<c10::Half>(value);
+  if (dtype == at::kBFloat16) return !c10::overflows<c10::BFloat16>(value);
+  return dtype != at::kFloat || !c10::overflows<float>(value);
+}
 
 // One of the two values, in the result's dtype.
 class Value {
@@ -76,19 +89,26 @@ const auto& primitive() {
   return op;
 }
 
-// `shape` is that of the values, broadcast together; autograd sums each gradient to its own value's shape.
+// `shape` is that of the values, broadcast together; autograd sums each gradient to its own value's shape. The last two
+// have a bit for each value.
 std::vector<Tensor> backward(const Tensor& grad, TX_LABEL_PARAMETERS, int64_t axis, c10::SymIntArrayRef shape,
-                             int64_t needs) {
+                             int64_t complex_values, int64_t needs) {
   const int64_t leading = grad.dim() - std::ssize(shape);
   Dims<int64_t> dims;
   for (int64_t d = 0; d < grad.dim(); ++d) {
     if (d < leading || is_one(shape[d - leading])) dims.push_back(d);
   }
   const bool rest = needs & 2;
-  const ScalarType wide = c10::promoteTypes(grad.scalar_type(), at::kFloat);
-  const Tensor sums = one_hot_sum(TX_LABEL_ARGUMENTS, axis, wide, grad, dims, true, rest);
-  if (!rest) return {sums};
-  return needs & 1 ? sums.unbind() : std::vector{sums[1]};
+  const Tensor terms = c10::isFloat8Type(grad.scalar_type()) ? grad.to(at::kFloat) : grad;
+  const Tensor sums = one_hot_sum(TX_LABEL_ARGUMENTS, axis, c10::promoteTypes(terms.scalar_type(), at::kFloat), terms,
+                                  dims, true, rest);
+  std::vector<Tensor> gradients;
+  for (int i = 0; i < 2; ++i) {
+    if (!(needs >> i & 1)) continue;
+    const Tensor gradient = rest ? sums[i] : sums;
+    gradients.push_back(complex_values >> i & 1 ? gradient : at::real(gradient));
+  }
+  return gradients;
 }
 
 Tensor autograd(c10::DispatchKeySet keys, TX_ONE_HOT_PARAMETERS) {
@@ -100,7 +120,8 @@ Tensor autograd(c10::DispatchKeySet keys, TX_ONE_HOT_PARAMETERS) {
     const auto sizes = [](const MaybeTensor& t) { return present(t) ? t->sym_sizes() : c10::SymIntArrayRef(); };
     const Dims<SymInt> shape = broadcast(kFunction, "on", sizes(on), "off", sizes(off));
     set_backward(result, "TorchextOneHotBackward", inputs, op,
-                 stack_of(TX_LABEL_ARGUMENTS, axis, c10::SymIntArrayRef(shape)));
+                 stack_of(TX_LABEL_ARGUMENTS, axis, c10::SymIntArrayRef(shape),
+                          int64_t{(present(on) && on->is_complex()) + 2 * (present(off) && off->is_complex())}));
   }
   if (has_tangent(inputs)) {
     set_tangent(result, one_hot(TX_LABEL_ARGUMENTS, axis, dtype, tangent(present(on)), tangent(present(off)), 0, 0));
@@ -185,9 +206,10 @@ Output<SymInt> describe_one_hot(TX_ONE_HOT_PARAMETERS) {
           ", with size 1 after the class axis");
       TORCH_CHECK(values->device() == indices.device() || values->is_cpu(), kFunction, ": ", argument, " is on ",
                   values->device(), ", but must be on the device of indices, ", indices.device());
-    } else if (c10::isIntegralType(dtype, false) && number.isIntegral(false) && !number.isSymbolic()) {
-      TORCH_CHECK(fits(whole_value(number), *kernel_dtype(dtype)), kFunction, ": ", argument, " ",
-                  to_text(whole_value(number)), " does not fit dtype ", dtype, "; pass a wider dtype");
+    } else if (!number.isSymbolic() && !number.isComplex()) {
+      TORCH_CHECK(fits(number, dtype), kFunction, ": ", argument, " ",
+                  number.isFloatingPoint() ? c10::str(number.toDouble()) : to_text(whole_value(number)),
+                  " does not fit dtype ", dtype, "; pass a wider dtype");
     }
   };
   check("on_value", present(on), on_number);
@@ -204,7 +226,8 @@ TORCH_LIBRARY_FRAGMENT(torchext, m) {
       ", int axis, ScalarType dtype, Tensor? on, Tensor? off, Scalar on_number, Scalar off_number) -> Tensor",
       TORCH_FN(kernel), TORCH_FN(kernel), TORCH_FN(autograd));
   define_wrapper(m,
-                 "_one_hot_backward(Tensor grad, " TX_LABEL_SCHEMA ", int axis, SymInt[] shape, int needs) -> Tensor[]",
+                 "_one_hot_backward(Tensor grad, " TX_LABEL_SCHEMA
+                 ", int axis, SymInt[] shape, int complex_values, int needs) -> Tensor[]",
                  backward);
   define_form<Scalar, Scalar>(m, "", "SymInt? depth=None, Scalar on_value=1, Scalar off_value=0");
   define_form<Tensor, Tensor>(m, "Tensor_Tensor", "SymInt? depth, Tensor on_value, Tensor off_value");

@@ -57,7 +57,9 @@ void sum_hot_and_rest(const LabelSource& source, const Tensor& weights, int64_t 
 void sum_hot(const LabelSource& source, const Tensor* weights, Dims<int64_t> shape, int64_t axis, const Tensor& out,
              const AxisFlags* dropped) {
   const int64_t rank = shape.size();
-  const Tensor terms = !weights ? Tensor() : weights->is_floating_point() ? *weights : weights->to(at::kLong);
+  const Tensor terms = !weights                       ? Tensor()
+                       : weights->is_floating_point() ? *weights
+                                                      : weights->to(out.is_floating_point() ? at::kDouble : at::kLong);
   AxisFlags class_axis(rank, false);
   class_axis[axis] = true;
   const Dims<int64_t> weight_strides = weights ? loop_strides(terms, rank) : Dims<int64_t>(rank, 0);
@@ -173,11 +175,13 @@ Output<SymInt> describe_one_hot_sum(TX_ONE_HOT_SUM_PARAMETERS) {
 }
 
 Tensor one_hot_sum(TX_ONE_HOT_SUM_PARAMETERS) {
-  if (!present(weights) || !weights->is_complex()) return primitive().call(TX_ONE_HOT_SUM_ARGUMENTS);
-  const auto sum = [&](const Tensor& part) {
+  const bool complex_weights = present(weights) && weights->is_complex();
+  if (!complex_weights && !c10::isComplexType(dtype)) return primitive().call(TX_ONE_HOT_SUM_ARGUMENTS);
+  const auto sum = [&](const MaybeTensor& part) {
     return one_hot_sum(TX_LABEL_ARGUMENTS, axis, c10::toRealValueType(dtype), part, dims, keepdim, rest);
   };
-  return at::complex(sum(at::real(*weights)), sum(at::imag(*weights)));
+  const Tensor real = sum(complex_weights ? at::real(*weights) : weights);
+  return complex_weights && c10::isComplexType(dtype) ? at::complex(real, sum(at::imag(*weights))) : real.to(dtype);
 }
 
 TORCH_LIBRARY_FRAGMENT(torchext, m) {

@@ -5,6 +5,8 @@
 #include <ATen/core/Tensor.h>
 #include <c10/util/SmallVector.h>
 
+#include <span>
+
 #include "core/map_job.h"
 
 namespace torchext::ops {
@@ -100,6 +102,12 @@ Dims<Int> reduced_sizes(c10::ArrayRef<Int> sizes, const AxisFlags& summed, bool 
 }
 
 Operand operand_of(const Tensor& t);
+
+// Of a dense CPU tensor. clang and gcc give `const_data_ptr<T>` different symbols, so that would not link.
+template <class T>
+std::span<const T> elements_of(const Tensor& t) {
+  return {static_cast<const T*>(t.const_data_ptr()), static_cast<size_t>(t.numel())};
+}
 
 // A tensor's strides in bytes along a loop's axes: 0 where it is broadcast. `dropped` marks axes that it lacks;
 // without it, the tensor is aligned at the right.

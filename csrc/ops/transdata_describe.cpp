@@ -12,6 +12,12 @@ namespace {
 
 constexpr Name kFunction = "transdata";
 
+// A uint64 above int64's range must not wrap into that of the codes.
+Tensor whole(const Tensor& t) {
+  const Tensor wrapped = t.to(at::kLong).contiguous();
+  return t.scalar_type() == at::kUInt64 ? wrapped.masked_fill(wrapped.lt(0), INT64_MAX) : wrapped;
+}
+
 }  // namespace
 
 Conversion::Conversion(const Tensor& input, Name src, Name dst, at::OptionalSymIntArrayRef shape,
@@ -114,18 +120,17 @@ void Conversion::check_parameter_shape(Name argument, const Tensor* parameter) c
 
 std::pair<Tensor, Tensor> Conversion::checked_parameters() const {
   const Tensor scales = scale->to(at::kFloat).contiguous();
-  const Tensor zero_points = zero_point ? zero_point->to(at::kLong).contiguous() : at::scalar_tensor(0, at::kLong);
+  const Tensor zero_points = zero_point ? whole(*zero_point) : at::scalar_tensor(0, at::kLong);
   const bool quantizes = cast == FunctorId::Quantize, needs_zero = groups > 1 && quantizes != unpacks;
   const ScalarType codes = quantizes ? output.dtype : x.scalar_type();
   if (scales.is_cpu()) {
-    for (float value : std::span(scales.const_data_ptr<float>(), scales.numel()))
-      check_scale(kFunction, "scale", value);
+    for (float value : elements_of<float>(scales)) check_scale(kFunction, "scale", value);
   } else {
     at::_assert_async((scales.gt(0) & scales.isfinite() & scales.reciprocal().isfinite()).all(),
                       "transdata: scale must be positive and finite");
   }
   if (zero_points.is_cpu()) {
-    for (int64_t value : std::span(zero_points.const_data_ptr<int64_t>(), zero_points.numel())) {
+    for (int64_t value : elements_of<int64_t>(zero_points)) {
       check_zero_point(kFunction, "zero_point", value, codes);
       TORCH_CHECK(value == 0 || !needs_zero, kFunction, ": zero_point is ", value,
                   ", but must be 0 for a grouped filter, whose padding is zero bits");

@@ -64,6 +64,7 @@ void check_map() {
       operand.transform = size_of(array.dtype) == 1 ? Transform::Codes : one_of({Transform::Affine, Transform::Divide});
       operand.scale = operand.transform == Transform::Codes ? 0.01 : 0.75, operand.shift = 1;
     }
+    if (!input && !summed && job.backward && below(4) == 0) operand.transform = Transform::Affine, operand.scale = 0.75;
     if (summed && is_float(array.dtype) && below(2)) operand.transform = Transform::Divide, operand.scale = 3;
   }
   job.plan = plan_for(shape, used);

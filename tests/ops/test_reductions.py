@@ -152,3 +152,10 @@ def test_100_million_terms_are_as_accurate_as_torch_on_any_number_of_threads(low
 def test_long_sums_of_one_value_do_not_drift(shape, target, path):
     x = torch.full(shape, 0.1)
     assert_sum(torchext.sum_to_shape(x, target), to_array(x), target)
+
+
+@pytest.mark.kernel
+@pytest.mark.parametrize("zeros", [0, 1])
+def test_a_float64_sum_rounds_once_to_a_half_type(zeros):
+    terms = torch.tensor([1 + 2**-11 + 2**-40] + [0] * zeros, dtype=torch.float64)
+    assert torchext.sum_of("maximum", terms, 0.0, 0, dtype=torch.float16).item() == 1 + 2**-10

@@ -36,8 +36,11 @@ class Call(NamedTuple):
     def operands(self, number: Any) -> tuple[Any, Any]:
         return number if self.a is None else self.a, number if self.b is None else self.b
 
+    def scaled(self, x: Any) -> Any:
+        return x if self.scale == 1 else x * self.scale
+
     def affine(self, x: Any) -> Any:
-        x = x if self.scale == 1 else x * self.scale
+        x = self.scaled(x)
         return x if self.shift == 0 else x + self.shift
 
     def count(self, shape: Sequence[int]) -> int:

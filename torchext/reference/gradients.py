@@ -50,10 +50,9 @@ def _gradients(weigh: Weigh, grad: Tensor, call: Call, needs: int) -> list[Tenso
         for d in sorted(d % len(shape) for d in call.dims):
             g = g.unsqueeze(d)
     g = g / call.count(shape) if call.mean else g
-    g = g if call.scale == 1 else g * call.scale
     operands = described.float_operands()
     return [
-        weigh(call.op, i, g, *operands).expand(shape).sum_to_size(x.shape).to(x.device, x.dtype)
+        call.scaled(weigh(call.op, i, g, *operands)).expand(shape).sum_to_size(x.shape).to(x.device, x.dtype)
         for i, x in enumerate((call.a, call.b))
         if x is not None and needs >> i & 1
     ]
@@ -74,9 +73,9 @@ def jvp(a_tangent: Tensor | None, b_tangent: Tensor | None, *arguments: Any) -> 
     described = Described(call)
     operands = described.float_operands()
     first, *others = (
-        _weigh_differentiably(call.op, i, tangent.to(described.device, described.compute) * call.scale, *operands)
+        _weigh_differentiably(call.op, i, tangent.to(described.device, described.compute), *operands)
         for i, tangent in enumerate((a_tangent, b_tangent))
         if tangent is not None
     )
     sizes, _, dtype = described.output
-    return described.reduce(sum(others, first)).to(dtype).expand(sizes).clone()
+    return described.reduce(call.scaled(sum(others, first))).to(dtype).expand(sizes).clone()

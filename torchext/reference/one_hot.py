@@ -88,7 +88,8 @@ def one_hot_sum(*arguments: Any) -> Tensor:
     axis, dims = axis % label.dim(), [d % label.dim() for d in dims]
     weights = label.new_ones([1] * label.dim()) if weights is None else weights
     # Adding one term at a time needs more precision than a sum in blocks.
-    total = (torch.float32 if label.is_mps else torch.float64) if weights.is_floating_point() else torch.int64
+    real = weights.is_floating_point() or dtype.is_floating_point
+    total = (torch.float32 if label.is_mps else torch.float64) if real else torch.int64
     if not rest and not (isinstance(depth, int) and depth <= 1):
         return finish(_sum_hot(label, depth, weights.to(total), axis, dims).reshape(output[0]), output)
     hot = label == _classes(label, depth, axis)
