@@ -18,8 +18,6 @@ except ImportError as error:
     raise SystemExit("torchext compiles against your torch: run `pip install torch` first.") from error
 
 ROOT = Path(__file__).parent.resolve()
-# Without OpenMP, at::parallel_for is silently serial. Apple's compiler leaves the library to torch.
-OPENMP = ["-Xpreprocessor", "-fopenmp"] if sys.platform == "darwin" else ["-fopenmp"]
 SANITIZE = os.environ.get("SANITIZE", "").split()
 STRICT = ["-Wall", "-Wextra", "-Werror"] if os.environ.get("TORCHEXT_WERROR") == "1" else []
 # The baseline comes first, so that the linker prefers its copy of any inline function.
@@ -92,7 +90,7 @@ def builds_cuda() -> bool:
 
 def extension() -> Extension:
     files = sources("csrc/core/*.cpp", "csrc/cpu/*.cpp", "csrc/ops/*.cpp", "csrc/python/*.cpp")
-    flags = [*flags_for("common"), *STRICT, *SANITIZE, *OPENMP]
+    flags = [*flags_for("common"), *STRICT, *SANITIZE]
     if builds_cuda():
         files += sources("csrc/cuda/*.cpp", "csrc/cuda/**/*.cu")
         module = cpp_extension.CUDAExtension("torchext._C", files, define_macros=[("TX_WITH_CUDA", None)])

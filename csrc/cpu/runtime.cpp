@@ -1,7 +1,8 @@
 #include "cpu/runtime.h"
 
-#include <ATen/Parallel.h>
 #include <ATen/Version.h>
+#include <c10/util/Exception.h>
+#include <torch/csrc/stable/c/shim.h>
 
 namespace torchext::cpu {
 
@@ -11,7 +12,13 @@ std::string_view widest_isa() {
 }
 
 void run_on_threads(int64_t tasks, const std::function<void(int64_t, int64_t)>& work) {
-  at::parallel_for(0, tasks, 1, work);
+  // at::parallel_for is inline: it would need OpenMP flags, and under clang a second runtime beside torch's.
+  using Work = std::function<void(int64_t, int64_t)>;
+  const auto call = [](int64_t first, int64_t last, void* context) {
+    (*static_cast<const Work*>(context))(first, last);
+  };
+  TORCH_CHECK(torch_parallel_for(0, tasks, 1, call, const_cast<Work*>(&work)) == AOTI_TORCH_SUCCESS,
+              "torchext: a thread could not allocate its scratch memory");
 }
 
 }  // namespace torchext::cpu
