@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 NUMBERS = (int, float, complex, torch.SymInt, torch.SymFloat)
+_ORDINARY = (Tensor, *NUMBERS, str, tuple, list, torch.dtype, type(None))
 
 
 def call(function: Callable[..., Any], op: str, *args: Any, **options: Any) -> Tensor:
@@ -22,7 +23,7 @@ def call(function: Callable[..., Any], op: str, *args: Any, **options: Any) -> T
 def delegate(function: Callable[..., Any], args: tuple[Any, ...], options: dict[str, Any]) -> Tensor | None:
     """Hand the call to an operand that is no tensor but has `__torch_function__`, such as a `Blocked`."""
     for value in (*args, *options.values()):
-        if not isinstance(value, (Tensor, *NUMBERS)) and hasattr(type(value), "__torch_function__"):
+        if not isinstance(value, _ORDINARY) and hasattr(type(value), "__torch_function__"):
             result: Tensor = type(value).__torch_function__(function, (type(value),), args, options)
             if result is NotImplemented:
                 raise TypeError(f"{function.__name__}: {type(value).__name__} is not supported; pass a tensor")

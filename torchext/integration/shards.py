@@ -46,7 +46,8 @@ class Split:
         self.arguments = list(arguments)
         for i, x in tensors.items():
             wanted = self._placements(inputs[i], Replicate())
-            self.arguments[i] = (x if x.placements == wanted else x.redistribute(placements=wanted)).to_local()
+            # torch 2.11 cannot redistribute, below autograd, a tensor that requires grad.
+            self.arguments[i] = (x if x.placements == wanted else x.detach().redistribute(placements=wanted)).to_local()
 
     def cuts(self, axes: Collection[Hashable]) -> bool:
         return any(axis is not None and axis in axes for axis in self.axes)
