@@ -39,7 +39,9 @@ def padding_of(blocked):
 def dirty(x, garbage=torch.nan, c0=4, **options):
     """`x` packed, with `garbage` in its padding."""
     clean = Blocked.pack(x.detach(), c0=c0, **options)
-    data = torch.where(padding_of(clean), torch.tensor(garbage).to(x.dtype), clean.data)
+    signed = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[x.itemsize]  # `where` may lack the others
+    bits = torch.where(padding_of(clean), torch.tensor(garbage).to(x.dtype).view(signed), clean.data.view(signed))
+    data = bits.view(x.dtype)
     return Blocked(data.requires_grad_(x.requires_grad), clean.desc)
 
 

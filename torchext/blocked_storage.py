@@ -102,7 +102,13 @@ class Grid:
         """`storage` with `value` in its padding: a copy, unless there is no padding."""
         if not self.tail or storage.dim() == 0 or storage.shape[LANE_AXIS] != self.c0:
             return storage
-        storage = storage.clone()
+        return self._fill_padding(storage.clone(), value)
+
+    def _fill_padding(self, storage: Tensor, value: float) -> Tensor:
+        if torch.compiler.is_compiling():
+            # A mask fuses, and torch 2.11 cannot compile the write into a slice of integers.
+            channel = torch.arange(storage.shape[BLOCK_AXIS] * self.c0, device=storage.device).view(-1, 1, 1, self.c0)
+            return storage.masked_fill_(channel >= self.channels, value)
         self.padding(storage).fill_(value)
         return storage
 
@@ -112,7 +118,7 @@ class Grid:
         The padding then sends back a zero gradient, which stays zero whatever an operand's padding held.
         """
         if self.tail:
-            self.padding(result).zero_()
+            self._fill_padding(result, 0)
         like = self.like
         if like.shape == self.shape and like.dtype == result.dtype:
             return Stored(result, like)
