@@ -5,7 +5,7 @@ along it, inputs that lack it are replicated, and outputs that lack it are parti
 """
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor
@@ -46,8 +46,10 @@ class Split:
         self.arguments = list(arguments)
         for i, x in tensors.items():
             wanted = self._placements(inputs[i], Replicate())
-            # torch 2.11 cannot redistribute, below autograd, a tensor that requires grad.
-            self.arguments[i] = (x if x.placements == wanted else x.detach().redistribute(placements=wanted)).to_local()
+            if x.placements != wanted:
+                # torch 2.11 cannot redistribute, below autograd, a tensor that requires grad.
+                x = cast(DTensor, x.detach()).redistribute(placements=wanted)
+            self.arguments[i] = x.to_local()
 
     def cuts(self, axes: Collection[Hashable]) -> bool:
         return any(axis is not None and axis in axes for axis in self.axes)
