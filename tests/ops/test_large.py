@@ -38,7 +38,7 @@ def test_binary_map(other_shape):
 
 
 def test_strides_past_32_bits():
-    x = marked(torch.uint8, 2**32 + 3)[:: 2**31 + 1]
+    x = marked(torch.uint8, 2**32 + 3)[:: 2**32 + 2]
     assert torchext.maximum(x, 2).tolist() == [2, 3]
     assert torchext.sum_to_shape(x, ()).item() == 4
     assert torchext.one_hot_sum(x, 4).tolist() == [0, 1, 0, 1]
