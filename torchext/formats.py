@@ -50,3 +50,5 @@ FormatLike = Format | str | int
 _BY_KEY = {key: Format(id) for name, alias, id, *_ in _C.FORMATS for key in (name.upper(), alias, id) if key != ""}
 _PLAIN = {name: plain for name, _, _, plain, *_ in _C.FORMATS}
 _RANK = {name: rank or None for name, _, _, _, rank, *_ in _C.FORMATS}
+# The formats whose pixels fold into the channel axis.
+FOLDED = {name for name, *_, folded in _C.FORMATS if folded}

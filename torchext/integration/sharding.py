@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.distributed.tensor import DTensor
 
 from torchext import _C
-from torchext.formats import Format
+from torchext.formats import FOLDED, Format
 from torchext.integration.shards import Axes, Split, broadcast_axes, on_meta
 from torchext.reference.elementwise import Call
 from torchext.reference.one_hot import IGNORED, OFF, largest_index
@@ -21,7 +21,6 @@ _ops = torch.ops.torchext
 
 # The letters that make up each storage axis. Leading axes and groups have none.
 _STORAGE_AXES = {name: axes.removeprefix("B,").replace("G", "").split(",") for name, *_, axes, _ in _C.FORMATS}
-_FOLDED = {name for name, *_, folded in _C.FORMATS if folded}
 
 
 def _loop_shape(*operands: Tensor | None) -> Sequence[int]:
@@ -139,7 +138,7 @@ def _transdata(like: Tensor, *arguments: Any) -> Tensor:
         other_axes = _lettered(other, [merged[0] for merged in _STORAGE_AXES[format.name]])
         ways = next(x.device_mesh.size() for x in arguments if isinstance(x, DTensor))
         whole = _unaligned(format, dict(zip(plain_axes, plain.shape, strict=True)), extents, ways)
-        whole |= {"N", "C", "D"} if groups > 1 else {"C"} if format.name in _FOLDED else set()
+        whole |= {"N", "C", "D"} if groups > 1 else {"C"} if format.name in FOLDED else set()
 
     source, target = (other_axes, plain_axes) if unpacks else (plain_axes, other_axes)
     parameters = {7: broadcast_axes(scale, plain_axes), 8: broadcast_axes(zero_point, plain_axes)}

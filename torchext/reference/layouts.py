@@ -10,12 +10,11 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import is_fake
 
 from torchext import _C
-from torchext.formats import Format
+from torchext.formats import FOLDED, Format
 from torchext.reference.codes import dequantize, quantize
 from torchext.reference.common import as_movable, finish
 
 _SPELLINGS = {name: axes.replace(",", "").replace("B", "") for name, _, _, _, _, axes, _ in _C.FORMATS}
-_FOLDED = {name for name, *_, folded in _C.FORMATS if folded}
 _FOLDED_CHANNELS = 4
 # Between the two forms, a tensor has one leading axis and then these.
 _PLAIN, _BLOCKED = "NCDHW", "GNnCcDHW"
@@ -46,7 +45,7 @@ class _Blocking:
         self.spelling = _SPELLINGS[format.name]
         self.diagonal = self.spelling.endswith("cc")
         self.spelling = self.spelling[:-1] if self.diagonal else self.spelling
-        self.folded = format.name in _FOLDED
+        self.folded = format.name in FOLDED
         self.extents, self.groups, self.sharing = extents, groups, sharing
         self.sizes = [extents[letter] if letter in self.spelling else 1 for letter in _BLOCKED]
 
