@@ -5,6 +5,10 @@ GLOO_SOCKET_IFNAME=lo torchrun --standalone --local-addr 127.0.0.1 --nproc-per-n
 
 import torch
 import torch.distributed as dist
+
+# Imported after init_process_group, as DDP would, this module keeps the group in its default arguments. The group's
+# threads then outlive the interpreter, and now and then abort the process as it exits.
+import torch.distributed.nn
 import typer
 from common import DIGITS, OFF_VALUE, ON_VALUE, digits_network, print_table, split_digits
 from torch.nn.parallel import DistributedDataParallel

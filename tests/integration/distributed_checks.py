@@ -223,4 +223,6 @@ def run_checks(rank, folder):
         except (Exception, pytest.fail.Exception):
             failures[name] = traceback.format_exc()
     (folder / f"{rank}.json").write_text(json.dumps(failures))
-    dist.destroy_process_group()
+    dist.barrier()
+    # torch's caches keep the group's threads alive, and one that wakes while Python shuts down aborts the process.
+    os._exit(0)
