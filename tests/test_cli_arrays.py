@@ -31,6 +31,14 @@ def test_npy_in_any_byte_and_axis_order(cli, array):
     assert_holds("z.npy", X)
 
 
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_npy_of_every_version(cli, version):
+    with open("x.npy", "wb") as file:
+        np.lib.format.write_array(file, X, version)
+    cli.ok(f"convert x.npy y.npy {PACK}")
+    assert_holds("y.npy", packed())
+
+
 def test_raw_both_ways(cli):
     X.tofile("x.bin")
     cli.ok(f"convert x.bin y.bin {PACK} --shape 2,20,3,4 --dtype float32 --c0 8 --cast float16")
@@ -68,6 +76,14 @@ def test_quantize_and_dequantize(cli):
     assert_holds("z.npy", np.round(X * 8) / 8)
 
 
+@pytest.mark.parametrize("shape", ["()", "[]"])
+def test_array_without_axes(cli, shape):
+    np.save("x.npy", np.float32(3))
+    cli.ok(f"convert x.npy y.bin {PACK}")
+    cli.ok(f"convert y.bin z.npy {UNPACK} --shape {shape} --dtype float32")
+    assert_holds("z.npy", np.array(3, np.float32))
+
+
 def test_empty_array(cli):
     np.save("x.npy", X[:0])
     cli.ok(f"convert x.npy y.bin {PACK}")
@@ -96,6 +112,13 @@ def test_pickles_are_never_loaded(cli):
 def test_truncated_npy(cli, length):
     np.save("x.npy", X)
     Path("x.npy").write_bytes(Path("x.npy").read_bytes()[:length])
+    assert "cannot read x.npy" in cli.refuses(f"convert x.npy y.npy {PACK}")
+
+
+@pytest.mark.parametrize(("whole", "damaged"), [(b"}", b" "), (b"<f4", b",f4")])
+def test_damaged_npy_header(cli, whole, damaged):
+    np.save("x.npy", X)
+    Path("x.npy").write_bytes(Path("x.npy").read_bytes().replace(whole, damaged, 1))
     assert "cannot read x.npy" in cli.refuses(f"convert x.npy y.npy {PACK}")
 
 

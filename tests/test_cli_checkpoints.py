@@ -147,6 +147,35 @@ def test_unpacks_a_tensor_that_another_tool_packed(cli):
     assert_holds("b.safetensors", MODEL)
 
 
+def test_what_safetensors_cannot_hold(cli):
+    np.save("wide.npy", np.full((2, 2), 1j))
+    assert "--cast complex64" in cli.refuses("convert wide.npy a.safetensors --from ND --to ND")
+    cli.ok("convert wide.npy a.safetensors --from ND --to ND --cast complex64")
+    assert_holds("a.safetensors", {"wide": torch.full((2, 2), 1j)})
+    np.save("__metadata__.npy", np.ones((2, 2)))
+    assert "reserves the name" in cli.refuses("convert __metadata__.npy b.safetensors --from ND --to NZ")
+
+
+def test_elements_narrower_than_a_byte(cli):
+    save_file(MODEL | {"codes": torch.zeros(4, dtype=torch.uint8).view(torch.float4_e2m1fn_x2)}, "f4.safetensors")
+    assert "tensor 'codes': it holds F4" in cli.refuses(f"convert f4.safetensors a.safetensors {TO_FZ}")
+    cli.ok(f"convert f4.safetensors w.bin {TO_FZ} --match conv.weight")
+    assert Path("w.bin").read_bytes() == transdata(MODEL["conv.weight"], "NCHW", "FZ").numpy().tobytes()
+
+
+def test_unaligned_empty_and_0_dim_tensors(cli):
+    # Other writers neither pad the header nor put the widest elements first.
+    tensors = {"flag": torch.tensor(True), "none": torch.empty(0, 3), "w": MODEL["conv.weight"]}
+    entries, data = {}, b""
+    for (name, tensor), dtype in zip(tensors.items(), ["BOOL", "F32", "F32"], strict=True):
+        start, data = len(data), data + tensor.numpy().tobytes()
+        entries[name] = {"dtype": dtype, "shape": tensor.shape, "data_offsets": [start, len(data)]}
+    header = json.dumps(entries).encode().ljust(402)
+    Path("odd.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + data)
+    cli.ok(f"convert odd.safetensors a.safetensors {TO_FZ}")
+    assert_holds("a.safetensors", tensors | {"w": transdata(tensors["w"], "NCHW", "FZ")})
+
+
 @pytest.mark.parametrize("length", [0, 20, -1])
 def test_truncated_checkpoint(cli, length):
     Path("cut.safetensors").write_bytes(Path("model.safetensors").read_bytes()[:length])

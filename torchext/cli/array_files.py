@@ -1,6 +1,7 @@
 """Files that hold one array: .npy and raw .bin."""
 
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 import torch
@@ -13,7 +14,10 @@ from torchext.descriptor import TensorDesc, dtype_name
 def read_npy(path: Path) -> Tensor:
     """A .npy file in any byte and axis order. Pickled objects are refused."""
     with path.open("rb") as file:
-        array = npy.read_array(file, allow_pickle=False)
+        try:
+            array = npy.read_array(file, allow_pickle=False)
+        except (SyntaxError, TokenError):  # NumPy reads the header as Python, and lets these through.
+            raise ValueError("its header is damaged; expected a dictionary as np.save writes it") from None
         if file.read(1):
             raise ValueError(f"more data follows its array of shape {array.shape}; expected one array in a .npy file")
     if not array.dtype.isnative:

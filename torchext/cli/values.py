@@ -40,6 +40,8 @@ def name_matches(name: str, glob: str) -> bool:
 
 def parse_ints(text: str) -> Ints:
     """`1,3,224,224`, also as `1x3x224x224` or as Python prints a tuple or a list."""
+    if text.replace(" ", "") in ("()", "[]"):
+        return Ints()
     try:
         return Ints(int(part) for part in re.split("[,xX]", text.strip("()[] ").removesuffix(",")))
     except ValueError:
