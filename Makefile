@@ -22,7 +22,9 @@ compiler:
 	@command -v $(firstword $(CXX)) >/dev/null || { echo "torchext needs a C++20 compiler, and $(CXX) was not found." \
 	  "Install one with 'apt install g++', 'dnf install gcc-c++' or 'xcode-select --install'."; exit 1; }
 
+# macOS's own python3 is 3.9, for which pip would only say that it finds no torch.
 .venv/bin/python:
+	@python3 -c "import sys; sys.version_info >= (3, 11) or sys.exit('torchext needs Python 3.11 or later as python3.')"
 	python3 -m venv .venv
 
 $(READY): requirements.txt requirements-dev.txt | $(if $(HAS_TORCH),,.venv/bin/python)

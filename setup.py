@@ -51,6 +51,8 @@ class Build(cpp_extension.BuildExtension):
                 "`apt install g++`, `dnf install gcc-c++` or `xcode-select --install`, or set CXX."
             )
         os.environ.setdefault("MAX_JOBS", str(os.cpu_count()))
+        if sys.platform == "darwin":  # A universal Python would build for two processors, and torch is for one.
+            os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
         super().run()
         record = {"torch": torch.__version__, "hash": source_hash()}
         Path(self.get_ext_fullpath("torchext._C")).with_name("_build.json").write_text(json.dumps(record))
