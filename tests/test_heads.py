@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from torch.profiler import profile
+from probes import allocations
 
 from torchext import Blocked, concat_five2four, from_nc1hwc0, split_four2five, to_nc1hwc0
 
@@ -68,11 +68,9 @@ def test_empty_batch():
 
 def test_only_the_results_are_allocated():
     branches = [branch.requires_grad_() for branch in branches_of(feature_maps())]
-    with profile(profile_memory=True) as profiler:
-        joined = concat(*branches)
-        parts = split(joined)
-    allocated = sum(max(event.self_cpu_memory_usage, 0) for event in profiler.events())
-    assert allocated == joined.nbytes + sum(part.nbytes for part in parts)
+    joined = concat(*branches)
+    assert sum(allocations(lambda: concat(*branches))) == joined.nbytes
+    assert sum(allocations(lambda: split(joined))) == sum(part.nbytes for part in split(joined))
 
 
 def test_derivatives():

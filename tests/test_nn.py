@@ -9,6 +9,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from layer_table import CLASSES, IGNORED, LAYERS, labels, positive_maps, probabilities_and_partial_labels
+from probes import allocations
 from torch.testing import assert_close
 
 from torchext import nn
@@ -77,9 +78,7 @@ def assert_matches(layer, oracle, inputs, dtype=torch.float32):
 
 def large_allocations(work, nbytes):
     """How many allocations of at least `nbytes` `work` makes."""
-    with torch.autograd.profiler.profile(profile_memory=True) as profile:
-        work()
-    return sum(event.nbytes() >= nbytes for event in profile.kineto_results.events())
+    return sum(size >= nbytes for size in allocations(work))
 
 
 class TestEveryLayer:

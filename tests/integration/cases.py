@@ -1,17 +1,10 @@
 """Every op and every layer behind one interface, and all of them as one module, so that one graph holds them all."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 import torch
 from layer_table import LAYERS
 from op_table import BINARY, OPS
 from torch.utils._pytree import tree_leaves
-
-import torchext
 
 
 class Layer:
@@ -95,12 +88,3 @@ def expected_outcome(case, batch=3):
 
 def assert_same(actual, expected):
     torch.testing.assert_close(actual, expected, rtol=0, atol=0, equal_nan=True)
-
-
-def run_python(code, *arguments):
-    """What a fresh interpreter prints."""
-    environment = {**os.environ, "PYTHONPATH": str(Path(torchext.__file__).parents[1])}
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    finished = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert finished.returncode == 0, finished.stdout + finished.stderr
-    return finished.stdout.strip()

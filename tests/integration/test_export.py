@@ -3,12 +3,13 @@
 import onnxruntime
 import pytest
 import torch
+from probes import output_of
 from torch.testing import assert_close
 from torch.utils._pytree import tree_leaves
 
 import torchext
 
-from .cases import DISTINCT, ONE_EACH, Together, assert_same, every_distinct_case, one_case_each, run_python
+from .cases import DISTINCT, ONE_EACH, Together, assert_same, every_distinct_case, one_case_each
 from .departures import VALUES, Departures, assert_exact
 
 # A count of blocks is a size like any other, which torch takes to be either always 1 or never. Filters have 16 rows
@@ -71,10 +72,11 @@ def results_without_torchext(decomposed, tmp_path_factory):
 import os, sys
 sys.modules["torchext"] = None
 import torch
+from probes import output_of
 os.chdir(sys.argv[1])
 torch.save(torch.export.load("program.pt2").module()(torch.load("inputs.pt")), "results.pt")
 """
-    run_python(code, folder)
+    output_of(code, folder)
     return torch.load(folder / "results.pt")
 
 

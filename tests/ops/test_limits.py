@@ -1,17 +1,16 @@
 """Memory and stack: what is allocated, what cannot be, and how a deep graph is freed."""
 
-import subprocess
-import sys
-
 import pytest
 import torch
 from op_table import ARITHMETIC
+from probes import allocations, output_of
 
 import torchext
 
 from .tensors import operands, uniform
 
 MIB = 2**20
+# These run in processes of their own, since a failure is a crash.
 IMPOSSIBLE_WORK = """
 import resource, torch, torchext
 labels, long = torch.arange(4), torch.ones(1).expand(10**6)
@@ -44,26 +43,12 @@ print(x.grad.item())
 """
 
 
-def output_of(program):
-    """From a process of its own, since a failure here is a crash."""
-    finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=300)
-    assert finished.returncode == 0, finished.stderr
-    return finished.stdout.split()
-
-
 def test_work_that_cannot_fit_in_memory_raises():
-    assert output_of(IMPOSSIBLE_WORK) == ["True"] * 6
+    assert output_of(IMPOSSIBLE_WORK).split() == ["True"] * 6
 
 
 def test_a_graph_100000_ops_deep_runs_and_is_freed():
-    assert output_of(DEEP_GRAPH) == ["1.0"]
-
-
-def bytes_allocated(function):
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
-        function()
-    events = profile.profiler.kineto_results.events()
-    return sum(max(event.nbytes(), 0) for event in events if event.name() == "[memory]")
+    assert output_of(DEEP_GRAPH) == "1.0"
 
 
 @pytest.mark.parametrize("name", ARITHMETIC)
@@ -71,15 +56,15 @@ def test_backward_allocates_little_but_its_gradients(name):
     a, b = (x.requires_grad_() for x in operands(name, (2048, 1024), (1024,)))
     result = getattr(torchext, name)(a, b)
     upstream = torch.ones(()).expand_as(result)
-    assert a.nbytes <= bytes_allocated(lambda: torch.autograd.grad(result, (a, b), upstream)) < a.nbytes + 2 * MIB
+    assert a.nbytes <= sum(allocations(lambda: torch.autograd.grad(result, (a, b), upstream))) < a.nbytes + 2 * MIB
 
 
 @pytest.mark.parametrize("reduce", [torchext.sum_of, torchext.mean_of])
 def test_fused_reductions_allocate_nothing_of_the_broadcast_size(reduce):
     a, b = (x.requires_grad_() for x in operands("squared_difference", (512, 1, 64), (512, 64)))
-    assert 0 < bytes_allocated(lambda: reduce("squared_difference", a, b, -1).sum().backward()) < 16 * MIB
+    assert 0 < sum(allocations(lambda: reduce("squared_difference", a, b, -1).sum().backward())) < 16 * MIB
 
 
 def test_one_hot_sum_allocates_no_one_hot():
     labels = uniform((65_536,), torch.int64, 0, 1024)
-    assert 0 < bytes_allocated(lambda: torchext.one_hot_sum(labels, 1024)) < 4 * MIB
+    assert 0 < sum(allocations(lambda: torchext.one_hot_sum(labels, 1024))) < 4 * MIB
