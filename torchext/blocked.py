@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.utils import _pytree
 
 from torchext import blocked_reductions, elementwise
+from torchext._hints import reduction_method
 from torchext.blocked_elementwise import apply_elementwise
 from torchext.blocked_storage import Stored
 from torchext.descriptor import TensorDesc, dtype_name
@@ -53,18 +54,22 @@ class Blocked:
         desc = self.desc
         return transdata(self.data, desc.format, desc.origin, shape=desc.shape, groups=desc.groups, **options)
 
+    @reduction_method
     def sum(self, dim: Dims = None, keepdim: bool = False) -> "Blocked | Tensor":
         """The sum over the plain axes `dim`."""
         return _wrap(blocked_reductions.total(Stored(self.data, self.desc), dim, keepdim))
 
+    @reduction_method
     def mean(self, dim: Dims = None, keepdim: bool = False) -> "Blocked | Tensor":
         """The mean over the plain axes `dim`."""
         return _wrap(blocked_reductions.mean(Stored(self.data, self.desc), dim, keepdim))
 
+    @reduction_method
     def amax(self, dim: Dims = None, keepdim: bool = False) -> "Blocked | Tensor":
         """The largest value over the plain axes `dim`."""
         return _wrap(blocked_reductions.extreme(Stored(self.data, self.desc), dim, keepdim, largest=True))
 
+    @reduction_method
     def amin(self, dim: Dims = None, keepdim: bool = False) -> "Blocked | Tensor":
         """The smallest value over the plain axes `dim`."""
         return _wrap(blocked_reductions.extreme(Stored(self.data, self.desc), dim, keepdim, largest=False))

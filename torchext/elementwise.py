@@ -12,10 +12,10 @@ from torch.compiler import is_dynamo_compiling as _tracing
 
 from torchext._C import fast_call
 from torchext._call import call, check_operands
+from torchext._hints import Operand, Out, binary, fused_reduction, to_shape, unary
+from torchext.shapes import Dims
 
-Operand = Tensor | float | complex
 Ties = Literal["split", "first", "second"]
-Dims = int | Sequence[int] | None
 
 _maximum = fast_call("maximum")
 _minimum = fast_call("minimum")
@@ -42,86 +42,96 @@ def _binary(function: Callable[..., Tensor], a: Operand, b: Operand, **options: 
     return call(function, function.__name__, a, b, **options)
 
 
-def maximum(a: Operand, b: Operand, *, ties: Ties = "split", out: Tensor | None = None) -> Tensor:
+@binary
+def maximum(a: Operand, b: Operand, *, ties: Ties = "split", out: Out = None) -> Tensor:
     """The larger of `a` and `b`. NaN propagates, and `ties` says who gets the gradient where they are equal."""
     if _tracing() or (result := _maximum(a, b, ties, out)) is None:
         return _binary(maximum, a, b, ties=ties, out=out)
     return result
 
 
-def minimum(a: Operand, b: Operand, *, ties: Ties = "split", out: Tensor | None = None) -> Tensor:
+@binary
+def minimum(a: Operand, b: Operand, *, ties: Ties = "split", out: Out = None) -> Tensor:
     """The smaller of `a` and `b`. NaN propagates, and `ties` says who gets the gradient where they are equal."""
     if _tracing() or (result := _minimum(a, b, ties, out)) is None:
         return _binary(minimum, a, b, ties=ties, out=out)
     return result
 
 
-def squared_difference(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+@binary
+def squared_difference(a: Operand, b: Operand, *, out: Out = None) -> Tensor:
     """`(a - b) ** 2`. Integers give int64."""
     if _tracing() or (result := _squared_difference(a, b, out)) is None:
         return _binary(squared_difference, a, b, out=out)
     return result
 
 
-def abs_difference(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+@binary
+def abs_difference(a: Operand, b: Operand, *, out: Out = None) -> Tensor:
     """`abs(a - b)`. Integers give int64."""
     if _tracing() or (result := _abs_difference(a, b, out)) is None:
         return _binary(abs_difference, a, b, out=out)
     return result
 
 
-def pow(a: Operand, b: Operand, *, out: Tensor | None = None) -> Tensor:
+@binary
+def pow(a: Operand, b: Operand, *, out: Out = None) -> Tensor:
     """`a ** b`, within 1 ULP and with C99's special values."""
     if _tracing() or (result := _pow(a, b, out)) is None:
         return _binary(pow, a, b, out=out)
     return result
 
 
-def div(
-    a: Operand, b: Operand, *, rounding_mode: Literal["trunc", "floor"] | None = None, out: Tensor | None = None
-) -> Tensor:
+@binary
+def div(a: Operand, b: Operand, *, rounding_mode: Literal["trunc", "floor"] | None = None, out: Out = None) -> Tensor:
     """`a / b`, rounded to a whole number if `rounding_mode` says how."""
     if _tracing() or (result := _div(a, b, rounding_mode, out)) is None:
         return _binary(div, a, b, rounding_mode=rounding_mode, out=out)
     return result
 
 
-def eq(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Tensor | None = None) -> Tensor:
+@binary
+def eq(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Out = None) -> Tensor:
     """`a == b`, as 1 and 0 in `dtype`. Integers compare exactly."""
     if _tracing() or (result := _eq(a, b, dtype, out)) is None:
         return _binary(eq, a, b, dtype=dtype, out=out)
     return result
 
 
-def ne(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Tensor | None = None) -> Tensor:
+@binary
+def ne(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Out = None) -> Tensor:
     """`a != b`, as 1 and 0 in `dtype`. Integers compare exactly."""
     if _tracing() or (result := _ne(a, b, dtype, out)) is None:
         return _binary(ne, a, b, dtype=dtype, out=out)
     return result
 
 
-def gt(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Tensor | None = None) -> Tensor:
+@binary
+def gt(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Out = None) -> Tensor:
     """`a > b`, as 1 and 0 in `dtype`. Integers compare exactly."""
     if _tracing() or (result := _gt(a, b, dtype, out)) is None:
         return _binary(gt, a, b, dtype=dtype, out=out)
     return result
 
 
-def ge(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Tensor | None = None) -> Tensor:
+@binary
+def ge(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Out = None) -> Tensor:
     """`a >= b`, as 1 and 0 in `dtype`. Integers compare exactly."""
     if _tracing() or (result := _ge(a, b, dtype, out)) is None:
         return _binary(ge, a, b, dtype=dtype, out=out)
     return result
 
 
-def lt(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Tensor | None = None) -> Tensor:
+@binary
+def lt(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Out = None) -> Tensor:
     """`a < b`, as 1 and 0 in `dtype`. Integers compare exactly."""
     if _tracing() or (result := _lt(a, b, dtype, out)) is None:
         return _binary(lt, a, b, dtype=dtype, out=out)
     return result
 
 
-def le(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Tensor | None = None) -> Tensor:
+@binary
+def le(a: Operand, b: Operand, *, dtype: torch.dtype = torch.bool, out: Out = None) -> Tensor:
     """`a <= b`, as 1 and 0 in `dtype`. Integers compare exactly."""
     if _tracing() or (result := _le(a, b, dtype, out)) is None:
         return _binary(le, a, b, dtype=dtype, out=out)
@@ -134,13 +144,15 @@ _COMPARISONS: dict[str, Callable[..., Tensor]] = {
 }  # fmt: skip
 
 
-def compare(a: Operand, b: Operand, op: str, *, dtype: torch.dtype = torch.bool, out: Tensor | None = None) -> Tensor:
+@binary
+def compare(a: Operand, b: Operand, op: str, *, dtype: torch.dtype = torch.bool, out: Out = None) -> Tensor:
     """The comparison that `op` names, such as "lt" or "<"."""
     if op not in _COMPARISONS:
         raise ValueError(f"compare: op is {op!r}, but must be one of {', '.join(_COMPARISONS)}")
     return _COMPARISONS[op](a, b, dtype=dtype, out=out)
 
 
+@unary
 def power(x: Tensor, exponent: float = 1.0, scale: float = 1.0, shift: float = 0.0) -> Tensor:
     """`(scale * x + shift) ** exponent`, in one pass."""
     if _tracing() or (result := _power(x, exponent, scale, shift)) is None:
@@ -148,6 +160,7 @@ def power(x: Tensor, exponent: float = 1.0, scale: float = 1.0, shift: float = 0
     return result
 
 
+@unary
 def exp(x: Tensor, base: float | None = None, scale: float = 1.0, shift: float = 0.0) -> Tensor:
     """`base ** (scale * x + shift)`, in one pass. A base of None or -1 means e."""
     if _tracing() or (result := _exp(x, base, scale, shift)) is None:
@@ -155,6 +168,7 @@ def exp(x: Tensor, base: float | None = None, scale: float = 1.0, shift: float =
     return result
 
 
+@unary
 def log(x: Tensor, base: float | None = None, scale: float = 1.0, shift: float = 0.0) -> Tensor:
     """The logarithm of `scale * x + shift`, in one pass. A base of None or -1 means e."""
     if _tracing() or (result := _log(x, base, scale, shift)) is None:
@@ -162,6 +176,7 @@ def log(x: Tensor, base: float | None = None, scale: float = 1.0, shift: float =
     return result
 
 
+@fused_reduction
 def sum_of(
     op: str | Callable[..., Tensor],
     a: Operand,
@@ -179,6 +194,7 @@ def sum_of(
     return result
 
 
+@fused_reduction
 def mean_of(
     op: str | Callable[..., Tensor],
     a: Operand,
@@ -196,6 +212,7 @@ def mean_of(
     return result
 
 
+@to_shape
 def sum_to_shape(x: Tensor, shape: Sequence[int]) -> Tensor:
     """Sum `x` to a shape that broadcasts to its own, as `Tensor.sum_to_size` does."""
     if _tracing() or (result := _sum_to_shape(x, shape)) is None:

@@ -1,6 +1,5 @@
 """One-hot encoding, and sums that need no one-hot."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -9,6 +8,7 @@ from torch.compiler import is_dynamo_compiling as _tracing
 
 from torchext._C import fast_call
 from torchext._call import call
+from torchext.shapes import Dims
 
 OutOfRange = Literal["error", "off", "wrap"]
 
@@ -49,7 +49,7 @@ def one_hot_sum(
     weights: Tensor | None = None,
     axis: int = -1,
     *,
-    dim: int | Sequence[int] | None = None,
+    dim: Dims = None,
     keepdim: bool = False,
     dtype: torch.dtype | None = None,
     ignore_index: int | None = None,

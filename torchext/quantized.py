@@ -12,6 +12,7 @@ from torch.compiler import is_dynamo_compiling as _tracing
 
 from torchext._C import fast_call
 from torchext._call import call, delegate
+from torchext._hints import on_codes
 
 
 class QParams(NamedTuple):
@@ -44,46 +45,55 @@ def _run(function: Callable[..., Tensor], a: Tensor, a_q: Pair, b: Tensor, b_q: 
     return call(function, f"quantized_{name}", *flat) if result is None else result
 
 
+@on_codes
 def maximum(a: Tensor, a_q: Pair, b: Tensor, b_q: Pair, out_q: Pair) -> Tensor:
     """The larger real value, as codes of `a`'s dtype."""
     return _run(maximum, a, a_q, b, b_q, out_q)
 
 
+@on_codes
 def minimum(a: Tensor, a_q: Pair, b: Tensor, b_q: Pair, out_q: Pair) -> Tensor:
     """The smaller real value, as codes of `a`'s dtype."""
     return _run(minimum, a, a_q, b, b_q, out_q)
 
 
+@on_codes
 def squared_difference(a: Tensor, a_q: Pair, b: Tensor, b_q: Pair, out_q: Pair) -> Tensor:
     """The squared difference of the real values, as codes of `a`'s dtype."""
     return _run(squared_difference, a, a_q, b, b_q, out_q)
 
 
+@on_codes
 def eq(a: Tensor, a_q: Pair, b: Tensor, b_q: Pair) -> Tensor:
     """`a == b` on the real values."""
     return _run(eq, a, a_q, b, b_q)
 
 
+@on_codes
 def ne(a: Tensor, a_q: Pair, b: Tensor, b_q: Pair) -> Tensor:
     """`a != b` on the real values."""
     return _run(ne, a, a_q, b, b_q)
 
 
+@on_codes
 def gt(a: Tensor, a_q: Pair, b: Tensor, b_q: Pair) -> Tensor:
     """`a > b` on the real values."""
     return _run(gt, a, a_q, b, b_q)
 
 
+@on_codes
 def ge(a: Tensor, a_q: Pair, b: Tensor, b_q: Pair) -> Tensor:
     """`a >= b` on the real values."""
     return _run(ge, a, a_q, b, b_q)
 
 
+@on_codes
 def lt(a: Tensor, a_q: Pair, b: Tensor, b_q: Pair) -> Tensor:
     """`a < b` on the real values."""
     return _run(lt, a, a_q, b, b_q)
 
 
+@on_codes
 def le(a: Tensor, a_q: Pair, b: Tensor, b_q: Pair) -> Tensor:
     """`a <= b` on the real values."""
     return _run(le, a, a_q, b, b_q)
