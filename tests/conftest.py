@@ -20,6 +20,12 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="the device that value and gradient tests run on")
 
 
+@pytest.fixture(autouse=True)
+def seed():
+    """For the manual's examples and `gradgradcheck` too, so that no test's draws depend on the tests before it."""
+    torch.manual_seed(0)
+
+
 @pytest.fixture
 def device(request):
     """The device under test, which is also where new tensors go."""

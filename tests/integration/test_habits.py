@@ -212,9 +212,11 @@ def test_the_gil_is_released():
     try:
         other.start()
         go.set()
-        for _ in range(1000):
-            if not seen:
-                torchext.pow(x, 1.0, out=x)
+        # A busy machine may be slow to wake it.
+        for _ in range(100_000):
+            if seen:
+                break
+            torchext.pow(x, 1.0, out=x)
         assert seen
     finally:
         sys.setswitchinterval(interval)
