@@ -33,6 +33,10 @@ VALUES = {
         [tensor([2**60 + 1, -7, -8]), tensor([1, 2, 2])],
     ),
     "exact floor": (lambda a, b: torchext.div(a, b, rounding_mode="floor"), [tensor([1.0, -1.0]), tensor([0.1, 0.1])]),
+    "one rounding": (
+        lambda x: torchext.sum_of("abs_difference", x, 0.0, 1, dtype=float16),
+        [tensor([[1 + 2**-11, 2**-40], [1, 2**-11], [inf, 0]], dtype=torch.float64)],
+    ),
     "ignore_index is exact": (
         lambda i: torchext.one_hot(i, 157, ignore_index=-100),
         [tensor([156], dtype=uint8)],

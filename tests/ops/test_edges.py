@@ -14,6 +14,12 @@ def test_integer_weights_do_not_wrap_in_a_float_sum(weight, dtype):
     assert torchext.one_hot_sum(torch.tensor([0, 0]), 2, weights, dtype=torch.float64).tolist() == [2.0 * weight, 0]
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+def test_float64_weights_round_once_to_a_half_type(depth):
+    weights = torch.tensor([[1 + 2**-11], [2**-40]], dtype=torch.float64)
+    assert torchext.one_hot_sum(torch.tensor([0, 0]), depth, weights, dtype=torch.float16)[0].item() == 1 + 2**-10
+
+
 @pytest.mark.parametrize(
     ("function", "parameter", "scale", "x", "upstream", "expected"),
     [

@@ -154,8 +154,20 @@ def test_long_sums_of_one_value_do_not_drift(shape, target, path):
     assert_sum(torchext.sum_to_shape(x, target), to_array(x), target)
 
 
-@pytest.mark.kernel
+@pytest.mark.parametrize("dtype", HALVES, ids=str)
 @pytest.mark.parametrize("zeros", [0, 1])
-def test_a_float64_sum_rounds_once_to_a_half_type(zeros):
-    terms = torch.tensor([1 + 2**-11 + 2**-40] + [0] * zeros, dtype=torch.float64)
-    assert torchext.sum_of("maximum", terms, 0.0, 0, dtype=torch.float16).item() == 1 + 2**-10
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_float64_sum_rounds_once_to_a_half_type(dtype, zeros, sign, path):
+    """On and beside every tie in float32's normal range, up to the one next to infinity."""
+    count = tensor(INF, dtype).view(torch.int16).item()
+    values = sign * torch.arange(count + 1, dtype=torch.int16).view(dtype)
+    low, high = values[:-1], values[1:]
+    gaps = values[:-1].double().diff()
+    ties = low.double() + torch.cat([gaps, gaps[-1:]]) / 2
+    cases = [(ties, torch.where(torch.arange(count) % 2 == 0, low, high))]
+    for distance in (2**-40, 2**-24, 2**-23, 2**-13):
+        cases += [(ties * (1 - distance), low), (ties * (1 + distance), high)]
+    normal = ties.abs() > torch.finfo(torch.float32).tiny
+    for exact, expected in cases:
+        terms = torch.nn.functional.pad(exact[:, None], (0, zeros))
+        assert_same(torchext.sum_of("div", terms, 1.0, 1, dtype=dtype)[normal], expected[normal])

@@ -17,7 +17,7 @@ _SIGNED_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64
 def finish(result: Tensor, output: Output, *inputs: Tensor | None) -> Tensor:
     """Give `result` the dtype and strides that a kernel would, in memory that no input shares."""
     sizes, strides, dtype = output
-    result = result.to(dtype)
+    result = round_once(result, dtype)
     if list(result.shape) != sizes:
         # Never a view: functionalization would turn a later write into it into arithmetic on its base.
         result = result.expand(sizes).clone()
@@ -27,6 +27,16 @@ def finish(result: Tensor, output: Output, *inputs: Tensor | None) -> Tensor:
     if list(result.stride()) == strides and not shared:
         return result.detach()
     return torch.empty_strided(sizes, strides, dtype=dtype, device=result.device).copy_(result)
+
+
+def round_once(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """`x.to(dtype)`, except that torch takes float64 to a half type through float32, which can land on a false tie."""
+    if x.dtype == torch.float64 and dtype in (torch.float16, torch.bfloat16):
+        single = x.detach().float().double()
+        # Towards x, and short of the next tie. The product fits float32 only if `single` has as few bits as a tie.
+        nudged = single * (1 + (x.detach().abs() - single.abs()).sign() * 2**-12)
+        x = torch.where((nudged.float().double() == nudged) & (nudged != single), x + (nudged - x.detach()), x)
+    return x.to(dtype)
 
 
 def as_movable(x: Tensor) -> Tensor:

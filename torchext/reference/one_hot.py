@@ -96,4 +96,4 @@ def one_hot_sum(*arguments: Any) -> Tensor:
     weights = weights.to(total) if weights.dtype in BARE_UNSIGNED else weights
     masks = (hot, ~hot & (label != IGNORED)) if rest else (hot,)
     sums = [sum_over(torch.where(mask, weights, 0), dims, True, total) for mask in masks]
-    return finish(torch.stack(sums).to(dtype).reshape(output[0]), output)
+    return finish(torch.stack(sums).reshape(output[0]), output)
