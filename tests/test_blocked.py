@@ -9,22 +9,16 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from op_table import BINARY, COMPARISONS
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import torchext
 from torchext import Blocked, TensorDesc
 
-ARITHMETIC = ["maximum", "minimum", "squared_difference", "abs_difference", "pow", "div"]
-COMPARISONS = ["eq", "ne", "gt", "ge", "lt", "le"]
 REDUCTIONS = ["sum", "mean", "amax", "amin"]
 ORIGINS = ["NCHW", "NHWC", "HWCN", "CHWN"]
 DIMS = [None, 1, -1, (2, 3), (0, 1), (0, 2, 3)]
-
-
-@pytest.fixture(autouse=True)
-def seed():
-    torch.manual_seed(0)
 
 
 def sample(*shape, dtype=torch.float64):
@@ -113,7 +107,7 @@ def test_pack_quantizes_and_unpack_dequantizes():
     assert torch.equal(blocked.unpack(scale=0.5), x)
 
 
-@pytest.mark.parametrize("name", ARITHMETIC + COMPARISONS)
+@pytest.mark.parametrize("name", BINARY)
 @pytest.mark.parametrize("garbage", [0.0, -3.0, torch.inf, torch.nan])
 def test_binary_ops(name, garbage):
     function = getattr(torchext, name)
@@ -261,8 +255,20 @@ def test_half_precision_sums_round_once():
     assert torchext.sum_of("maximum", dirty(x), -60000, 1, dtype=torch.float32).item() == 120000
 
 
+@pytest.mark.parametrize(
+    ("first", "last", "dtype", "expected"),
+    [(2**40 + 1, -(2**40), torch.float32, 1), (1 + 2**-11, 2**-40, torch.float16, 1 + 2**-10)],
+)
+def test_a_narrow_dtype_rounds_only_the_whole_sum(first, last, dtype, expected):
+    x = dirty(torch.tensor([first, 0, 0, 0, last], dtype=torch.float64, requires_grad=True))
+    total = torchext.sum_of("div", x, 1.0, 0, dtype=dtype)
+    assert (total.dtype, total.item()) == (dtype, expected)
+    total.backward()
+    assert Blocked(x.data.grad, x.desc).unpack().tolist() == [1] * 5
+
+
 @pytest.mark.parametrize("function", [torchext.sum_of, torchext.mean_of])
-@pytest.mark.parametrize("op", ARITHMETIC + COMPARISONS)
+@pytest.mark.parametrize("op", BINARY)
 @pytest.mark.parametrize("dtype", [torch.float32, torch.uint8])
 def test_fused_reductions(function, op, dtype):
     a, b = sample(2, 6, 3, 2, dtype=dtype), sample(1, 6, 1, 2, dtype=dtype)
@@ -408,6 +414,8 @@ X = torch.ones(2, 6, 3, 2)
         (lambda x: torchext.div(x, x, out=x.data), TypeError, "out must be a Blocked"),
         (lambda x: torchext.div(x, x, out=Blocked.pack(X[:, :5])), RuntimeError, r"out is.*shape \(2, 6, 3, 2\)"),
         (lambda x: torchext.sum_to_shape(x, (5, 1, 1)), RuntimeError, r"sum_to_shape: shape \(5, 1, 1\)"),
+        (lambda x: torchext.sum_of("div", dirty(X), 2, 1, dtype=torch.bool), RuntimeError, "sum_of: dtype is bool"),
+        (lambda x: torchext.mean_of("eq", dirty(X), 2, 1, dtype=torch.int64), RuntimeError, "mean_of: dtype must be"),
         (lambda x: x.sum(4), IndexError, "Blocked.sum: dim 4 is out of range"),
         (lambda x: x.sum((1, -3)), RuntimeError, "twice"),
         (lambda x: torchext.eq(x, x).mean(1), RuntimeError, "floating point"),

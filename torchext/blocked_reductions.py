@@ -12,8 +12,7 @@ from torchext.blocked_elementwise import align_operands
 from torchext.blocked_storage import BLOCK_AXIS, LANE_AXIS, Grid, Stored
 from torchext.formats import Format
 from torchext.layouts import transdata
-
-_SIGNED_TWIN = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+from torchext.reference.common import BARE_UNSIGNED, as_movable, round_once
 
 
 class _Reduction:
@@ -68,14 +67,14 @@ def extreme(x: Stored, dim: shapes.Dims, keepdim: bool, *, largest: bool) -> Sto
     grid, storage, dtype = reduction.grid, x.data, x.data.dtype
     if reduction.count == 0:
         raise IndexError(f"{reduction.caller}: dim {dim} of shape {grid.shape} is empty; it needs at least one element")
-    twin = _SIGNED_TWIN.get(dtype)
-    if twin is not None:  # torch has no amax for these. Flipping the top bit keeps their order.
-        storage = storage.view(twin) ^ torch.iinfo(twin).min
+    if dtype in BARE_UNSIGNED:  # torch has no amax for these. Flipping the top bit keeps their order.
+        storage = as_movable(storage)
+        storage = storage ^ torch.iinfo(storage.dtype).min
     loser = _range_of(storage.dtype)[0 if largest else 1]
     # Filled even if the channels stay: torch gives a NaN gradient to a lane that holds NaN.
     reduced = reduction.run(torch.amax if largest else torch.amin, grid.with_padding(storage, loser))
-    if twin is not None:
-        reduced = (reduced ^ torch.iinfo(twin).min).view(dtype)
+    if dtype in BARE_UNSIGNED:
+        reduced = (reduced ^ torch.iinfo(storage.dtype).min).view(dtype)
     elif reduction.meets_padding and dtype.is_floating_point:
         # Where every element is that infinity, the padding ties and takes a share of the gradient. Scaling an
         # infinity gives the share back and keeps the value.
@@ -124,11 +123,16 @@ def fused(
     if grid.channels < grid.c0:
         return reduction.finish(func(op, *tail, dims, True, dtype=dtype), keepdim)
     body = [_part(operand, grid, slice(0, -1), grid.c0) for operand in operands]
-    if dtype is None:
-        dtype = func(op, *[_part(operand, grid, slice(0, 0), 1) for operand in operands], (), True).dtype
-    sums = [elementwise.sum_of(op, x, y, dims, True, dtype=_accumulator(dtype)) for x, y in (body, tail)]
+    # Empty calls give the dtypes, and refuse what the plain function refuses.
+    nothing = [_part(operand, grid, slice(0, 0), 1) for operand in operands]
+    natural = func(op, *nothing, (), True).dtype
+    dtype = natural if dtype is None else func(op, *nothing, (), True, dtype=dtype).dtype
+    # The parts may cancel, so a narrow `dtype` must not round them.
+    wide = torch.promote_types(_accumulator(natural), _accumulator(dtype))
+    sums = [elementwise.sum_of(op, x, y, dims, True, dtype=wide) for x, y in (body, tail)]
     summed = sums[0] + sums[1]
-    return reduction.finish((summed / reduction.count if func is elementwise.mean_of else summed).to(dtype), keepdim)
+    result = summed / reduction.count if func is elementwise.mean_of else summed
+    return reduction.finish(round_once(result, dtype), keepdim)
 
 
 def _part(operand: Any, grid: Grid, blocks: slice, lanes: int) -> Any:
