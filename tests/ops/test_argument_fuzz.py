@@ -78,6 +78,13 @@ def valid_calls():
             if op.path in (*BINARY, "one_hot", "transdata"):
                 args, kwargs = op.bind(*op.sample())
                 op.function(*args, **kwargs, out=torch.zeros_like(result))
+    # A dispatch mode never sees the composites, whose arguments are those of the primitives.
+    ops = torch.ops.torchext
+    for call in recorder.calls[ops._elementwise_backward.default]:
+        forward = {name: value for name, value in call.items() if name not in ("grad", "needs")}
+        recorder.record(ops._elementwise_vjp.default, (), call)
+        recorder.record(ops._elementwise_jvp.default, (call["a"], call["b"]), forward)
+        recorder.record(ops._elementwise_complex.default, (), forward)
     return recorder.calls
 
 
@@ -95,7 +102,10 @@ def check_mutated_call(data, overload, valid):
     written = {argument.name for argument in schema if argument.alias_info and argument.alias_info.is_write}
     inputs = [storage_of(x) for name, x in arguments.items() if isinstance(x, torch.Tensor) and name not in written]
     before = [storage.clone() for storage in inputs]
-    with warnings.catch_warnings(), contextlib.suppress(RuntimeError, ValueError, TypeError, IndexError):
+    errors = RuntimeError, ValueError, TypeError, IndexError
+    if overload.__name__.startswith(("_elementwise_vjp", "_elementwise_jvp")):
+        errors += KeyError, AttributeError  # Plain Python, which trusts autograd to ask only for slopes that exist.
+    with warnings.catch_warnings(), contextlib.suppress(*errors):
         warnings.simplefilter("ignore")
         overload(**arguments)
     assert all(map(torch.equal, inputs, before))

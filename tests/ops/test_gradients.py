@@ -110,6 +110,16 @@ def test_expanded_operand_gets_a_gradient_for_each_position(name):
     check_gradients(name, a, b.expand(7, 19))
 
 
+@every_name
+@pytest.mark.parametrize("backward", ["_elementwise_backward", "_elementwise_vjp"])
+def test_backward_ops_called_directly(name, backward):
+    a, b = operands(name, (7, 19), (19,))
+    upstream, both = uniform((7, 19), seed=3), 0b11
+    gradients = getattr(torch.ops.torchext, backward)(upstream, name, a, b, None, None, None, False, False, 1, 0, both)
+    for x, actual, terms in zip((a, b), gradients, gradient_terms(name, a, b, upstream), strict=True):
+        assert_sum(actual, terms, x.shape)
+
+
 @pytest.mark.parametrize("name", ["div", "pow"])
 def test_complex_gradients(name):
     z = torch.complex(uniform((2, 3), torch.float64, 0.5), uniform((2, 3), torch.float64, seed=1))

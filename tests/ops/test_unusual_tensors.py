@@ -27,11 +27,44 @@ from .tensors import FLOATS, STORAGES, operands, uniform
 )
 @pytest.mark.filterwarnings("ignore:.*(beta|prototype)")
 def test_sparse_and_nested_tensors_get_a_clear_error(op, kind, convert):
-    first, *rest = op.sample()
-    unusual = convert(first)
-    with pytest.raises((RuntimeError, TypeError), match=f"(?i){kind}|torchext") as raised:
-        op.call(unusual, *rest)
-    assert "INTERNAL ASSERT" not in str(raised.value)
+    for position in [0, *(i for i, spec in enumerate(op.inputs) if i and len(spec.shape) > 1)]:
+        inputs = list(op.sample())
+        inputs[position] = convert(inputs[position])
+        with pytest.raises((RuntimeError, TypeError), match=f"(?i){kind}|torchext") as raised:
+            op.call(*inputs)
+        assert "INTERNAL ASSERT" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda z: torchext.squared_difference(1j, z),
+        lambda z: torchext.power(z, 2.5),
+        torchext.exp,
+        torchext.log,
+        lambda z: torchext.mean_of("div", z, z[0], 0),
+        lambda z: torchext.sum_to_shape(z, (5,)),
+        lambda z: torchext.one_hot(torch.arange(3), 3, z[0, 0], z[0, 1]),
+        lambda z: torchext.one_hot_sum(torch.arange(3), 5, z),
+        lambda z: torchext.transdata(z, "ND", "FRACTAL_NZ"),
+    ],
+)
+def test_lazily_conjugated_inputs_and_upstreams(function, path):
+    def outcome(conjugate):
+        z = torch.complex(uniform((3, 5)), uniform((3, 5), seed=1)).requires_grad_()
+        result = function(conjugate(z))
+        return result, *torch.autograd.grad(result, z, conjugate(torch.full_like(result, 1 + 2j)))
+
+    assert_close(outcome(torch.conj), outcome(torch.conj_physical))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [lambda z, **out: torchext.div(z, 2, **out), lambda z, **out: torchext.transdata(z, "ND", "FRACTAL_NZ", **out)],
+)
+def test_a_lazily_conjugated_out(call, path):
+    z = torch.complex(uniform((3, 5)), uniform((3, 5), seed=1))
+    assert_close(call(z, out=torch.empty_like(call(z)).conj()), call(z))
 
 
 def odd_bools():
@@ -79,6 +112,10 @@ def test_rank_64(path):
     summed = torchext.sum_of("div", deepen(a), deepen(b), (0, 63))
     assert_close(summed.flatten(), shallow.sum((0, 9)).flatten())
     assert_close(torchext.sum_to_shape(deep, (2,)), shallow.sum_to_size(2))
+    assert_same(torchext.log(deep).reshape(shallow.shape), torchext.log(shallow))
+    x, y = operands("lt", a.shape, b.shape, torch.int8)
+    less = torchext.quantized.lt(deepen(x), (1.0, 0), deepen(y), (1.0, 0))
+    assert_same(less.reshape(shallow.shape), x < y)
     labels = uniform((2, 3), torch.int64, 0, 4)
     deep_labels = labels.view(2, *[1] * 61, 3)
     assert_same(torchext.one_hot(deep_labels, 4).view(2, 3, 4), oracles.one_hot(labels, 4))

@@ -114,8 +114,10 @@ def of_complex(*arguments: Any) -> Tensor:
             terms = torch.pow(a, b)
         case "div" | "div_trunc" | "div_floor":
             terms = torch.div(a, b, rounding_mode=call.op[4:] or None)
-        case name:
+        case name if name in floats.VALUES:
             terms = getattr(torch, name)(*(torch.as_tensor(x) for x in (a, b)))
+        case _:
+            raise ValueError(f"op is {call.op!r}, but must be one of {', '.join(floats.VALUES)}")
     if call.dims:
         terms = (torch.mean if call.mean else torch.sum)(terms, list(call.dims), call.keepdim, dtype=call.dtype)
     result: Tensor = terms.to(call.dtype or terms.dtype)
