@@ -7,6 +7,7 @@ import torch
 _Output = tuple[list[int], list[int], torch.dtype]
 
 CUDA_KERNELS: bool
+FIXED_EXPONENTS: list[float]  # those that need no logarithm
 # Name, alias, ACL id, whether plain, rank, spelling of the axes, and whether pixels fold into the channels.
 FORMATS: list[tuple[str, str, int, bool, int, str, bool]]
 

@@ -35,7 +35,7 @@ class _Reduction:
     def finish(self, reduced: Tensor, keepdim: bool) -> Stored | Tensor:
         """The result, from storage whose reduced axes have size 1."""
         like = self.grid.like
-        kept = shapes.reduce(self.grid.shape, self.axes, keepdim=True)
+        kept = tuple([1 if axis in self.axes else size for axis, size in enumerate(self.grid.shape)])
         if not keepdim:
             return transdata(reduced, Format.NC1HWC0, like.origin, shape=kept).squeeze(self.axes)
         if self.over_channels:

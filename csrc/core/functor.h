@@ -27,6 +27,7 @@ enum class FunctorId : uint8_t {
   One,
   Square,
   Cube,
+  Fourth,
   Sqrt,
   Reciprocal,
   InverseSqrt,
@@ -53,6 +54,7 @@ struct Pair {
 // The defaults that a functor may override.
 struct Functor {
   using Compute = Floats;
+  using Widened = void;                          // what narrow integers are always computed in, if not themselves
   static constexpr int kCost = 1;                // roughly, in multiples of `maximum`
   static constexpr bool kTakesCodes = false;     // has a quantized form
   static constexpr bool kFiniteSlopes = false;   // spares the zero rule

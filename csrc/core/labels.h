@@ -22,13 +22,23 @@ struct LabelRule {
 
   template <class Index>
   TX_INLINE int64_t resolve(Index index) const {
-    int64_t label = static_cast<int64_t>(index);
+    const int64_t label = static_cast<int64_t>(index);
     const bool in_range = static_cast<uint64_t>(label) < static_cast<uint64_t>(depth);
     if (__builtin_expect(in_range && label != (ignores ? ignore_index : -1), 1)) return label;
-    if (std::is_same_v<Index, uint64_t> && label < 0) return kOffLabel;
-    if (ignores && label == ignore_index) return kIgnoredLabel;
-    if (out_of_range == OutOfRange::Wrap && label < 0) label += depth;
-    return static_cast<uint64_t>(label) < static_cast<uint64_t>(depth) ? label : kOffLabel;
+    return (std::is_same_v<Index, uint64_t> ? for_uint64() : *this).resolve_any(label);
+  }
+
+  // Without a branch, for vectors.
+  TX_INLINE int64_t resolve_any(int64_t index) const {
+    const int64_t turn = out_of_range == OutOfRange::Wrap ? depth : 0, ignored = ignores ? -1 : 0;
+    const int64_t wrapped = index + (index < 0 ? turn : 0);
+    const int64_t label = static_cast<uint64_t>(wrapped) < static_cast<uint64_t>(depth) ? wrapped : kOffLabel;
+    return (index == ignore_index ? ignored : 0) ? kIgnoredLabel : label;
+  }
+
+  // Those indices only seem negative.
+  TX_INLINE LabelRule for_uint64() const {
+    return {depth, OutOfRange::Off, ignores && ignore_index >= 0, ignore_index};
   }
 };
 

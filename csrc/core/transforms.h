@@ -16,9 +16,10 @@ TX_INLINE To cast(From x) {
   }
 }
 
-// Marks an inexact result in its last bit, so that rounding it to a half type equals rounding x itself.
+// Marks an inexact result in its last bit, so that rounding it to a half type equals rounding x itself. It keeps 13
+// bits, which a float holds even at bfloat16's smallest subnormal.
 TX_INLINE float round_to_odd(double x) {
-  constexpr uint64_t kDropped = (uint64_t{1} << 29) - 1;
+  constexpr uint64_t kDropped = (uint64_t{1} << 40) - 1;
   return static_cast<float>(bit_cast<double>((bits(x) | ((bits(x) & kDropped) + kDropped)) & ~kDropped));
 }
 

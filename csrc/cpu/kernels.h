@@ -5,6 +5,7 @@
 // The drivers are ordinary code: they cut a plan into tiles, and call these loops through function pointers. Operands
 // that are not contiguous in the compute type pass through buffers that fit the L1 cache.
 
+#include "core/labels.h"
 #include "core/map_job.h"
 
 namespace torchext::cpu {
@@ -18,13 +19,18 @@ enum Sink : int {
   kSinks,
 };
 
+// Such a loop reads a broadcast operand as single elements. Others want a whole vector of each.
+constexpr bool sums_columns_alone(Sink first, Sink second) {
+  return (first == kSumColumns && second == kUnused) || (first == kUnused && second == kSumColumns);
+}
+
 // Narrow elements that a cheap functor's forward loop converts by itself, in place of a stage.
-enum Codec : int { kFloat16, kBFloat16, kCodes, kCodecs };
+enum Codec : int { kFloat16, kBFloat16, kCodes, kUint8, kInt8, kInt16, kInt32, kCodecs };
 
 struct Stream {
   char* data;
-  int64_t row;   // bytes to the next row
-  int64_t step;  // bytes to the next vector: 0 where one vector holds a value that is broadcast along the row
+  int64_t row;                     // bytes to the next row
+  int64_t step;                    // bytes to the next vector: 0 where a value is broadcast along the row
   const Operand* coded = nullptr;  // if the loop's codec applies
 };
 
@@ -33,6 +39,7 @@ struct Tile {
   int64_t rows, columns;
   Settings settings;
   bool prefetch = false;  // the rows that follow, where columns are summed
+  bool bypass = false;    // the caches, when storing
 };
 
 using TileLoop = void (*)(const Tile&);
@@ -63,6 +70,20 @@ struct Selection {
   const char *on, *off;
 };
 
+// Rows of a table, end to end. The table may be read up to kLongestSurplus bytes from the start of a row.
+struct Gather {
+  const char* table;
+  const int32_t* labels;
+  char* to;
+  int64_t count, bytes;
+};
+constexpr int kLongestSurplus = 256;  // and no row is longer
+
+// A complex double is aligned like a double.
+struct Bits16 {
+  uint64_t low, high;
+};
+
 struct Kernels {
   const char* isa;
   int vector_bytes;
@@ -70,10 +91,14 @@ struct Kernels {
   Stage convert[kDtypes][kDtypes];         // half types only to and from F32
   Stage affine[2], divide[2];              // F32 and F64
   Stage dequantize, quantize;
-  Stage accumulate[kDtypes];            // F32, F64 and I64 terms, to their totals
-  Stage round_to_odd;                   // F64 to F32, so that a second rounding is harmless
-  void (*select[4])(const Selection&);  // by log2 of the element size
-  void (*copy[5])(const Copy&);         // by log2 of the element size
+  Stage accumulate[kDtypes];  // F32, F64 and I64 terms, to their totals
+  Stage round_to_odd;         // F64 to F32, so that a second rounding is harmless
+  void (*gather)(const Gather&);
+
+  // By log2 of the element size.
+  bool (*resolve[4])(const int64_t* indices, void* labels, int64_t count, LabelRule);
+  void (*select[4])(const Selection&);
+  void (*copy[5])(const Copy&);
 
   TileLoops& loops(bool backward, FunctorId functor, Dtype compute) {
     return tiles[backward][static_cast<int>(functor)][static_cast<int>(compute)];

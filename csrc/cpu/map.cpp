@@ -6,6 +6,7 @@
 #include "cpu/runtime.h"
 #include "cpu/tile_runner.h"
 #include "cpu/totals.h"
+#include "cpu/widening.h"
 
 namespace torchext::cpu {
 namespace {
@@ -22,6 +23,7 @@ void map_each_gradient(const MapJob& job) {
 }  // namespace
 
 void map(MapJob& job) {
+  if (map_widened(job)) return;
   const Tiling tiling(job);
   Plan& plan = job.plan;
   const bool summed[kOutputs] = {job.operands[kOut].summed, job.operands[kSecondOut].summed};
@@ -66,6 +68,7 @@ void map(MapJob& job) {
         if (summed[o]) totals[o]->end(where, origin[kOut + o]);
       }
     }
+    if (tiling.bypass) finish_streaming();
   });
   for (const auto& output : totals) {
     if (output) output->finish();

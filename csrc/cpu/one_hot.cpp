@@ -1,154 +1,197 @@
-// One-hot, in blocks that fit the cache: each is filled with the off value, and then its labels are marked.
+// One-hot, in blocks that fit the cache. Short rows are copied from a table, and long runs of few classes compare
+// their labels with each class. Otherwise a block is filled with the off value, and then its labels are marked.
 
 #include <algorithm>
 #include <atomic>
 
 #include "cpu/drivers.h"
+#include "cpu/labels.h"
 #include "cpu/pipeline.h"
 #include "cpu/runtime.h"
 
 namespace torchext::cpu {
 namespace {
 
-constexpr int64_t kBlockBytes = 16 << 10;
+constexpr int64_t kDenseBlockBytes = 16 << 10;
 constexpr int64_t kRunBytes = 16 << 10;
 constexpr int64_t kSelectedRunBytes = 256;
+constexpr int64_t kSparseBytes = 256;  // for each label: then the fill is nearly all of the work
+constexpr int64_t kLargestRowBytes = 256 << 10;
+constexpr int64_t kTableBytes = 8 << 10;
 
-// Calls visit(first, last) on ranges of [0, count), on threads if the work is worth it.
-template <class Visit>
-void run_ranges(int64_t count, int64_t bytes_each, Visit visit) {
-  const int64_t size = std::max<int64_t>(kTaskBytes / bytes_each, 1);
-  const int64_t tasks = std::max<int64_t>(count / size, 1);
-  run_tasks(tasks, [&](int64_t first, int64_t last) { visit(first * size, last == tasks ? count : last * size); });
+bool is_uniform(const ClassValues& values) { return !values.outer_stride && !values.class_stride; }
+
+bool is_zero(const ClassValues& values, int size) {
+  return is_uniform(values) && std::count(values.data, values.data + size, 0) == size;
 }
 
 // Rows [first_row, last_row) and positions [first, last) of each. The rows lie in one group, or each is its own.
-// Returns whether a label was off.
-template <class Index, class Value>
-bool write_block(const OneHotJob& job, int64_t first_row, int64_t last_row, int64_t first, int64_t last) {
-  constexpr int64_t size = sizeof(Value);
-  const LabelRule rule = job.labels.rule;
-  const int64_t inner = job.inner, row_size = rule.depth * inner, rows = last_row - first_row;
-  ClassValues on = job.on, off = job.off;
-  for (ClassValues* values : {&on, &off}) {
-    values->data += first_row / job.rows_per_value * values->outer_stride;
-    if (job.rows_per_value > 1) values->outer_stride = 0;
-  }
-  Value* out = reinterpret_cast<Value*>(job.out) + first_row * row_size + first;
-  const Index* indices = reinterpret_cast<const Index*>(job.labels.data) + first_row * inner + first;
+template <class Value>
+class Block {
+  static constexpr int64_t kSize = sizeof(Value);
 
-  bool strayed = false;
-  if constexpr (size <= 8) {
-    // Long runs are written once, by comparing labels of the elements' width. The top two values are not classes.
-    if (inner * size >= kSelectedRunBytes && static_cast<uint64_t>(rule.depth) < static_cast<Value>(kIgnoredLabel)) {
-      Value labels[kRunBytes / size];
-      for (int64_t r = 0; r < rows; ++r, indices += inner, out += row_size) {
-        for (int64_t start = 0; start < last - first; start += std::ssize(labels)) {
-          const int64_t count = std::min(std::ssize(labels), last - first - start);
-          for (int64_t i = 0; i < count; ++i) {
-            const int64_t label = rule.resolve(indices[start + i]);
-            labels[i] = label, strayed |= label == kOffLabel;
-          }
-          for (int64_t c = 0; c < rule.depth; ++c) {
-            kernels().select[__builtin_ctz(size)]({reinterpret_cast<char*>(labels),
-                                                   reinterpret_cast<char*>(out + c * inner + start), count, c,
-                                                   on.data + r * on.outer_stride + c * on.class_stride,
-                                                   off.data + r * off.outer_stride + c * off.class_stride});
-          }
-        }
+ public:
+  Block(const OneHotJob& job, int64_t first_row, int64_t last_row, int64_t first, int64_t last)
+      : labels_(job.labels),
+        depth_(job.labels.rule.depth),
+        inner_(job.inner),
+        rows_(last_row - first_row),
+        length_(last - first),
+        first_label_(first_row * inner_ + first),
+        on_(job.on),
+        off_(job.off),
+        out_(reinterpret_cast<Value*>(job.out) + first_row * depth_ * inner_ + first) {
+    for (ClassValues* values : {&on_, &off_}) {
+      values->data += first_row / job.rows_per_value * values->outer_stride;
+      if (job.rows_per_value > 1) values->outer_stride = 0;
+    }
+  }
+
+  // These return whether a label was off.
+  bool write() const {
+    // The top two values of the elements' width are not classes.
+    if constexpr (kSize <= 8) {
+      if (inner_ * kSize >= kSelectedRunBytes && static_cast<uint64_t>(depth_) < static_cast<Value>(kIgnoredLabel) &&
+          depth_ * kSize < kSparseBytes) {
+        return select();
       }
-      return strayed;
     }
+    char* bytes = reinterpret_cast<char*>(out_);
+    kernels().run(kSize, is_uniform(off_) && length_ == inner_
+                             ? Copy{off_.data, bytes, {rows_ * depth_ * inner_, 1, 1}, {}, {kSize}}
+                             : Copy{off_.data,
+                                    bytes,
+                                    {length_, depth_, rows_},
+                                    {0, off_.class_stride, off_.outer_stride},
+                                    {kSize, inner_ * kSize, depth_ * inner_ * kSize}});
+    return mark();
   }
 
-  const char* off_values = off.data;
-  char* bytes = reinterpret_cast<char*>(out);
-  kernels().run(size, !off.outer_stride && !off.class_stride && last - first == inner
-                          ? Copy{off_values, bytes, {rows * row_size, 1, 1}, {}, {size}}
-                          : Copy{off_values,
-                                 bytes,
-                                 {last - first, rule.depth, rows},
-                                 {0, off.class_stride, off.outer_stride},
-                                 {size, inner * size, row_size * size}});
-
-  const auto mark = [&](Index index, Value* classes, int64_t stride, const char* on_values) TX_LAMBDA {
-    const int64_t label = rule.resolve(index);
-    if (label >= 0) {
-      classes[label * stride] = *reinterpret_cast<const Value*>(on_values + label * on.class_stride);
-    } else if (label == kOffLabel) {
-      strayed = true;
-    } else {
-      for (int64_t c = 0; c < rule.depth; ++c) classes[c * stride] = {};
+  bool mark() const {
+    const int64_t depth = depth_, inner = inner_, length = length_, all = rows_ * length;
+    const ClassValues on = on_;
+    const bool clears = !is_zero(off_, kSize);
+    const char* on_values = on.data;
+    Value* row = out_;
+    int64_t labels[kLabelRun];
+    bool strayed = false;
+    for (int64_t start = 0, position = 0; start < all; start += kLabelRun) {
+      const int64_t count = std::min(kLabelRun, all - start);
+      strayed |= resolve_run(labels_, first_label_ + start, count, sizeof *labels, labels);
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t label = labels[i];
+        if (label >= 0) {
+          row[label * inner + position] = *reinterpret_cast<const Value*>(on_values + label * on.class_stride);
+        } else if (label == kIgnoredLabel && clears) {
+          for (int64_t c = 0; c < depth; ++c) row[c * inner + position] = {};
+        }
+        if (++position == length) position = 0, row += depth * inner, on_values += on.outer_stride;
+      }
     }
-  };
-  const char* on_values = on.data;
-  if (inner == 1) {
-    for (int64_t r = 0; r < rows; ++r) mark(indices[r], out + r * row_size, 1, on_values + r * on.outer_stride);
     return strayed;
   }
-  for (int64_t r = 0; r < rows; ++r, indices += inner, out += row_size, on_values += on.outer_stride) {
-    for (int64_t i = 0; i < last - first; ++i) mark(indices[i], out + i, inner, on_values);
+
+ private:
+  bool select() const {
+    constexpr int64_t kCapacity = kRunBytes / kSize;
+    Value labels[kCapacity];
+    bool strayed = false;
+    for (int64_t r = 0; r < rows_; ++r) {
+      for (int64_t start = 0; start < length_; start += kCapacity) {
+        const int64_t count = std::min(kCapacity, length_ - start);
+        for (int64_t i = 0; i < count; i += kLabelRun) {
+          strayed |= resolve_run(labels_, first_label_ + r * inner_ + start + i, std::min(kLabelRun, count - i), kSize,
+                                 labels + i);
+        }
+        for (int64_t c = 0; c < depth_; ++c) {
+          kernels().select[__builtin_ctz(kSize)]({reinterpret_cast<char*>(labels),
+                                                  reinterpret_cast<char*>(out_ + (r * depth_ + c) * inner_ + start),
+                                                  count, c, on_.data + r * on_.outer_stride + c * on_.class_stride,
+                                                  off_.data + r * off_.outer_stride + c * off_.class_stride});
+        }
+      }
+    }
+    return strayed;
   }
+
+  const Labels& labels_;
+  int64_t depth_, inner_, rows_, length_, first_label_;
+  ClassValues on_, off_;
+  Value* out_;
+};
+
+template <class Value>
+bool write_from_table(const OneHotJob& job) {
+  const int64_t depth = job.labels.rule.depth, row_bytes = depth * sizeof(Value);
+  int8_t every_label[128];
+  for (int64_t i = 0; i < depth - kIgnoredLabel; ++i) every_label[i] = kIgnoredLabel + i;
+  alignas(64) char table[kTableBytes + kLongestSurplus] = {};
+  OneHotJob sample = job;
+  sample.labels = {reinterpret_cast<char*>(every_label),
+                   Dtype::I8,
+                   depth - kIgnoredLabel,
+                   {depth, OutOfRange::Off, true, kIgnoredLabel}};
+  sample.out = table;
+  Block<Value>(sample, 0, sample.labels.count, 0, 1).write();
+
+  std::atomic<bool> strayed = false;
+  run_ranges(job.outer, row_bytes + sizeof(int64_t), [&](int64_t first, int64_t last) {
+    int32_t labels[kLabelRun];
+    // Short runs, so that reading labels and writing rows overlap.
+    for (constexpr int64_t kRun = kLabelRun / 4; first < last; first += kRun) {
+      const int64_t count = std::min(kRun, last - first);
+      if (resolve_run(job.labels, first, count, sizeof *labels, labels)) strayed = true;
+      kernels().gather({table - kIgnoredLabel * row_bytes, labels, job.out + first * row_bytes, count, row_bytes});
+    }
+  });
   return strayed;
 }
 
-struct Bytes16 {
-  uint64_t halves[2];
-};
+template <class Value>
+bool write(const OneHotJob& job) {
+  constexpr int64_t kSize = sizeof(Value);
+  const int64_t depth = job.labels.rule.depth, position_bytes = depth * kSize, table_rows = depth - kIgnoredLabel;
+  const bool sparse = position_bytes >= kSparseBytes;
+  if (job.inner == 1 && !sparse && table_rows * position_bytes <= kTableBytes && job.outer >= 64 + 4 * table_rows &&
+      !job.on.outer_stride && !job.off.outer_stride) {
+    return write_from_table<Value>(job);
+  }
+
+  // A row that no cache holds is filled in one stretch, by every thread, before any of it is marked.
+  const bool filled = sparse && position_bytes * job.inner > kLargestRowBytes && is_uniform(job.off) &&
+                      (!job.labels.rule.ignores || is_zero(job.off, kSize));
+  if (filled) {
+    run_ranges(job.outer * depth * job.inner, kSize, [&](int64_t first, int64_t last) {
+      kernels().run(kSize, {job.off.data, job.out + first * kSize, {last - first, 1, 1}, {}, {kSize}});
+    });
+  }
+
+  const int64_t block_bytes = sparse ? kTaskBytes : kDenseBlockBytes;
+  const int64_t run = std::min(job.inner, std::max(block_bytes / position_bytes, kRunBytes / kSize));
+  const int64_t runs = ceil_div(job.inner, run);
+  const int64_t rows = runs > 1 ? 1 : std::clamp<int64_t>(block_bytes / (position_bytes * run), 1, job.outer);
+  const int64_t cost = rows * run * (filled ? 64 : position_bytes + 16);
+  std::atomic<bool> strayed = false;
+  run_ranges(ceil_div(job.outer, rows) * runs, cost, [&](int64_t number, int64_t last) {
+    for (; number < last; ++number) {
+      const int64_t first = number % runs * run, last_row = std::min((number / runs + 1) * rows, job.outer);
+      for (int64_t row = number / runs * rows, end; row < last_row; row = end) {
+        end =
+            job.rows_per_value > 1 ? std::min(last_row, (row / job.rows_per_value + 1) * job.rows_per_value) : last_row;
+        const Block<Value> block(job, row, end, first, std::min(first + run, job.inner));
+        if (filled ? block.mark() : block.write()) strayed = true;
+      }
+    }
+  });
+  return strayed;
+}
 
 }  // namespace
 
-std::optional<int64_t> check_labels(const Labels& labels) {
-  if (labels.rule.out_of_range != OutOfRange::Error) return {};
-  std::atomic<int64_t> refused = labels.count;
-  Integers::visit(labels.dtype, [&]<class Index>() {
-    run_ranges(labels.count, sizeof(int64_t), [&](int64_t first, int64_t last) {
-      const Index* indices = reinterpret_cast<const Index*>(labels.data);
-      const LabelRule rule = labels.rule;
-      const int64_t found =
-          std::find_if(indices + first, indices + last, [&](Index i) { return rule.resolve(i) == kOffLabel; }) -
-          indices;
-      for (int64_t seen = refused; found < std::min(seen, last) && !refused.compare_exchange_weak(seen, found);) {
-      }
-    });
-  });
-  return refused < labels.count ? std::optional(refused.load()) : std::nullopt;
-}
-
-void resolve_labels(const Labels& labels, const Operand& out) {
-  Integers::visit(labels.dtype, [&]<class Index>() {
-    Types<int64_t, float>::visit(out.dtype, [&]<class Label>() {
-      run_ranges(labels.count, sizeof(int64_t), [&](int64_t first, int64_t last) {
-        const Index* indices = reinterpret_cast<const Index*>(labels.data);
-        std::transform(indices + first, indices + last, reinterpret_cast<Label*>(out.data) + first,
-                       [rule = labels.rule](Index index) { return static_cast<Label>(rule.resolve(index)); });
-      });
-    });
-  });
-}
-
 std::optional<int64_t> one_hot(const OneHotJob& job) {
-  decltype(&write_block<int64_t, uint8_t>) write = nullptr;
-  Integers::visit(job.labels.dtype, [&]<class Index>() {
-    Types<uint8_t, uint16_t, uint32_t, uint64_t, Bytes16>::each([&]<class Value>() {
-      if (job.element_size == sizeof(Value)) write = write_block<Index, Value>;
-    });
-  });
-
-  const int64_t position_bytes = job.labels.rule.depth * job.element_size;
-  const int64_t run = std::min(job.inner, std::max(kBlockBytes / position_bytes, kRunBytes / job.element_size));
-  const int64_t runs = ceil_div(job.inner, run);
-  const int64_t rows = runs > 1 ? 1 : std::clamp<int64_t>(kBlockBytes / (position_bytes * run), 1, job.outer);
-  std::atomic<bool> strayed = false;
-  run_ranges(ceil_div(job.outer, rows) * runs, rows * run * (position_bytes + 16), [&](int64_t block, int64_t last) {
-    for (; block < last; ++block) {
-      const int64_t first = block % runs * run, last_row = std::min((block / runs + 1) * rows, job.outer);
-      for (int64_t row = block / runs * rows, end; row < last_row; row = end) {
-        end =
-            job.rows_per_value > 1 ? std::min(last_row, (row / job.rows_per_value + 1) * job.rows_per_value) : last_row;
-        if (write(job, row, end, first, std::min(first + run, job.inner))) strayed = true;
-      }
-    }
+  bool strayed = false;
+  Types<uint8_t, uint16_t, uint32_t, uint64_t, Bits16>::each([&]<class Value>() {
+    if (job.element_size == sizeof(Value)) strayed = write<Value>(job);
   });
   return strayed ? check_labels(job.labels) : std::nullopt;
 }

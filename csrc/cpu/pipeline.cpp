@@ -82,7 +82,15 @@ void Pipeline::open_terms(Dtype computed, Dtype result, Dtype terms) {
 Codec Pipeline::codec() const {
   if (count_ != 1) return kCodecs;
   if (operand_->transform == Transform::Codes) return kCodes;
-  return operand_->dtype == Dtype::F16 ? kFloat16 : operand_->dtype == Dtype::BF16 ? kBFloat16 : kCodecs;
+  switch (operand_->dtype) {
+    case Dtype::F16: return kFloat16;
+    case Dtype::BF16: return kBFloat16;
+    case Dtype::U8: return kUint8;
+    case Dtype::I8: return kInt8;
+    case Dtype::I16: return kInt16;
+    case Dtype::I32: return kInt32;
+    default: return kCodecs;
+  }
 }
 
 void Pipeline::run(View from, View to, int64_t rows, int64_t columns, Buffer (&spare)[2]) const {

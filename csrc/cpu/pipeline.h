@@ -37,7 +37,7 @@ class Pipeline {
   int last_size() const { return sizes_[count_]; }
   int widest() const { return widest_; }
 
-  // The codec that does all of this, if the compute type is float32, or else kCodecs.
+  // The codec that does all of this, or else kCodecs.
   Codec codec() const;
 
   // Carries a block that fits a buffer at its widest.

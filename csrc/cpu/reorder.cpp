@@ -12,6 +12,7 @@ namespace torchext::cpu {
 namespace {
 
 constexpr int64_t kRunBytes = 1 << 10;  // on both sides, so that whole cache lines move and prefetchers lock on
+constexpr int64_t kFarBytes = 1 << 20;
 constexpr int64_t kBlockBytes = 32 << 10;
 
 alignas(16) const char zeros[16] = {};
@@ -52,9 +53,12 @@ void choose_block(const Plan& plan, int element_size, int64_t padding, bool cast
     for (int d = 1; d < plan.rank; ++d) size *= block[d];
     return size;
   };
-  // A cast makes one call for each run of the source.
-  grow(plan, kA, (casts ? 8 : 1) * kRunBytes / element_size, block);
-  for (int64_t run = kRunBytes; run == kRunBytes || (bytes() < kBlockBytes && run <= kBlockBytes); run *= 2) {
+  // A cast makes one call for each run of the source. Where whole rows move beyond the L2 cache, long reads gain more
+  // than long writes.
+  const bool far = !casts && plan.axes[0].stride[kA] == element_size && plan.size() * element_size >= kFarBytes;
+  const int64_t read = (casts ? 8 : far ? 4 : 1) * kRunBytes, written = far ? kRunBytes / 2 : kRunBytes;
+  grow(plan, kA, read / element_size, block);
+  for (int64_t run = written; run == written || (bytes() < kBlockBytes && run <= kBlockBytes); run *= 2) {
     grow(plan, kOut, std::max<int64_t>(run / element_size * block[0] / (block[0] + padding), 1), block);
   }
 }

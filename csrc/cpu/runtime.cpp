@@ -1,5 +1,6 @@
 #include "cpu/runtime.h"
 
+#include <ATen/Parallel.h>
 #include <ATen/Version.h>
 #include <c10/util/Exception.h>
 #include <torch/csrc/stable/c/shim.h>
@@ -10,6 +11,8 @@ std::string_view widest_isa() {
   const std::string capability = at::get_cpu_capability();
   return capability == "AVX512" ? "avx512" : capability == "AVX2" ? "avx2" : "";
 }
+
+int thread_count() { return at::get_num_threads(); }
 
 void run_on_threads(int64_t tasks, const std::function<void(int64_t, int64_t)>& work) {
   // at::parallel_for is inline: it would need OpenMP flags, and under clang a second runtime beside torch's.

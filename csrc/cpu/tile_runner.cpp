@@ -14,10 +14,11 @@ constexpr int64_t kLongestTransposedRow = 16;
 void TileRunner::run(const Plan& box, char* const (&origin)[kSlots]) {
   const int64_t all_columns = box.axes[0].extent, all_rows = box.axes[1].extent;
   if (box.rank == 2 && all_columns <= tiling_.columns && all_rows <= tiling_.rows) {
-    return run_tile(origin, all_rows, all_columns);
+    return run_tile(origin, 1, all_rows, all_columns);
   }
   int64_t tile[kMaxRank] = {tiling_.columns, tiling_.rows};
   for (int d = 2; d < box.rank; ++d) tile[d] = 1;
+  const int64_t planes = tile[2] = tiling_.stacks ? box.axes[2].extent : 1;
   Plan grid = box.boxes(tile);
   const int across = tiling_.revisit ? grid.rank - 2 : 0;
   grid.move(1, across + 1);
@@ -27,12 +28,12 @@ void TileRunner::run(const Plan& box, char* const (&origin)[kSlots]) {
   do {
     char* at[kSlots];
     for (int slot = 0; slot < kSlots; ++slot) at[slot] = origin[slot] + where.offset(slot);
-    run_tile(at, lesser(tile[1], all_rows - where.index(across + 1) * tile[1]),
+    run_tile(at, planes, lesser(tile[1], all_rows - where.index(across + 1) * tile[1]),
              lesser(tile[0], all_columns - where.index(across) * tile[0]));
   } while (where.next());
 }
 
-void TileRunner::run_tile(char* const (&at)[kSlots], int64_t rows, int64_t columns) {
+void TileRunner::run_tile(char* const (&at)[kSlots], int64_t planes, int64_t rows, int64_t columns) {
   const MapJob& job = tiling_.job;
   const auto view = [&](int slot) {
     return View{at[slot], job.plan.axes[1].stride[slot], job.plan.axes[0].stride[slot]};
@@ -42,6 +43,7 @@ void TileRunner::run_tile(char* const (&at)[kSlots], int64_t rows, int64_t colum
   tile.columns = tiling_.flat ? rows * columns : columns;
   tile.settings = job.settings;
   tile.prefetch = tiling_.prefetch;
+  tile.bypass = tiling_.bypass;
   for (int slot = 0; slot < kSlots; ++slot) {
     if (!tiling_.uses(slot)) {
       tile.streams[slot] = kUnusedStream;
@@ -56,6 +58,10 @@ void TileRunner::run_tile(char* const (&at)[kSlots], int64_t rows, int64_t colum
     }
   }
   tiling_.loop(tile);
+  while (--planes) {
+    for (int slot = 0; slot < kSlots; ++slot) tile.streams[slot].data += job.plan.axes[2].stride[slot];
+    tiling_.loop(tile);
+  }
   for (int slot = kOut; slot < kSlots; ++slot) {
     if (!tiling_.uses(slot) || tiling_.direct[slot]) continue;
     if (job.operands[slot].summed) {

@@ -13,7 +13,7 @@ class TileRunner {
   void run(const Plan& box, char* const (&origin)[kSlots]);
 
  private:
-  void run_tile(char* const (&at)[kSlots], int64_t rows, int64_t columns);
+  void run_tile(char* const (&at)[kSlots], int64_t planes, int64_t rows, int64_t columns);
   Stream load(int slot, View from, int64_t rows, int64_t columns);
   void sum(int slot, View totals, int64_t rows, int64_t columns);
 

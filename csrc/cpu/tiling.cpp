@@ -3,14 +3,19 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/runtime.h"
+
 namespace torchext::cpu {
 namespace {
 
 constexpr int64_t kShortRow = 32;        // elements: rows no longer than this waste too much of each vector or sum
 constexpr int64_t kFewestElements = 32;  // in a tile, or its overhead shows
 constexpr int64_t kTransposedColumns = 128;
+constexpr int64_t kSummedColumns = 64;       // as many as the column loop takes at once
+constexpr int64_t kShortSum = 256;           // terms: fewer, and adding up a vector's lanes shows in the time
 constexpr int64_t kStreamedRows = 8;         // long rows that are summed at once: each is a stream for the prefetcher
 constexpr int64_t kCachedBytes = 512 << 10;  // an operand this small is likely in the L2 cache
+constexpr int64_t kLastLevelBytes = 16 << 20;
 constexpr int64_t kRevisitedBytes = 16 << 10;
 
 template <class Test>
@@ -46,6 +51,7 @@ Tiling::Tiling(MapJob& map) : job(map), compute_size(size_of(map.compute)) {
   choose_loop(loops);
   choose_codec(loops);
   choose_extents();
+  choose_traffic();
 }
 
 void Tiling::choose_axes(Plan& plan) {
@@ -66,9 +72,15 @@ void Tiling::choose_axes(Plan& plan) {
     return axis >= 0;
   };
 
-  // Operands that are all small are cheap to transpose, so the vectors may run along any long axis.
-  if (revisit && plan.axes[0].extent <= kShortRow) {
+  // Operands that are all small are cheap to transpose, so the vectors may run along any long axis. Whole vectors
+  // stay if the sum reads the upstream in order.
+  const auto sums_in_order = [&](const Axis& axis) { return summed_along(axis) && axis.stride[kC] == compute_size; };
+  if (revisit && plan.axes[0].extent <= kShortRow &&
+      (plan.axes[0].extent % lanes != 0 || find_axis(plan, 1, sums_in_order) < 0)) {
     take(find_axis(plan, 1, [](const Axis& axis) { return axis.extent > kShortRow; }), 0);
+  }
+  if (revisit && !job.backward && plan.axes[0].extent <= kShortSum && summed_along(plan.axes[0])) {
+    take(find_axis(plan, 1, [&](const Axis& axis) { return axis.extent >= kSummedColumns && !summed_along(axis); }), 0);
   }
   const Axis first = plan.axes[0];
   const bool long_rows = first.extent > kShortRow && first.extent >= lanes;
@@ -114,10 +126,11 @@ bool Tiling::is_contiguous(int slot) const {
 }
 
 void Tiling::choose_codec(const TileLoops& loops) {
-  if (job.compute != Dtype::F32 || sinks[0] != kStore || job.operands[kOut].summed) return;
+  if (sinks[0] != kStore || job.operands[kOut].summed) return;
   Codec chosen = kCodecs;
   for (int slot : {kA, kB, kOut}) {
     const Codec own = uses(slot) && !(slot == kOut && loops.byte_result) ? pipelines[slot].codec() : kCodecs;
+    if (slot == kOut && own > kCodes) continue;  // integers are only read
     if (own == kCodecs || !loops.by_codec[own] || (chosen != kCodecs && own != chosen) || !is_contiguous(slot))
       continue;
     coded[slot] = true;
@@ -140,7 +153,8 @@ void Tiling::choose_extents() {
       direct[slot] = sinks[slot - kOut] != kStore;
       sums_columns |= step && !pitch && rows > 1;
     } else {
-      direct[slot] = coded[slot] || (pipeline.empty() && is_contiguous(slot));
+      const bool single = !step && sums_columns_alone(sinks[0], sinks[1]);
+      direct[slot] = coded[slot] || (pipeline.empty() && (single || is_contiguous(slot)));
       transposed |= step > size && pitch == size;
     }
     if (direct[slot]) continue;
@@ -151,22 +165,38 @@ void Tiling::choose_extents() {
     }
   }
 
+  // The column loop keeps up with the last cache level by itself.
+  const int64_t cached = sums_columns_alone(sinks[0], sinks[1]) ? kLastLevelBytes : kCachedBytes;
+  prefetch = sums_columns && !revisit && job.plan.size() * compute_size > cached;
+  const int64_t summed_rows = prefetch ? kStreamedRows : 2 * kStreamedRows;
   int64_t capacity = widest    ? kBufferBytes >> __builtin_ctz(widest)
                      : revisit ? kRevisitedBytes / compute_size
                                : INT64_MAX;
-  if (!widest && sums_columns)
-    capacity = std::max(kRevisitedBytes / compute_size, revisit ? 0 : kStreamedRows * columns);
-  prefetch = sums_columns && !revisit && job.plan.size() * compute_size > kCachedBytes;
+  if (!widest && sums_columns) capacity = std::max(kRevisitedBytes / compute_size, revisit ? 0 : summed_rows * columns);
   if (columns * rows <= capacity) return;
   if (!flat && (transposed || sums_columns)) {
-    const int64_t tall = std::min(rows, transposed ? capacity / kTransposedColumns
-                                        : revisit  ? 2 * kStreamedRows
-                                                   : kStreamedRows);
+    const int64_t tall =
+        std::min(rows, transposed ? capacity / (sums_columns ? kSummedColumns : kTransposedColumns) : summed_rows);
     if (columns * tall > capacity) columns = std::max<int64_t>(capacity / tall / lanes, 1) * lanes;
   }
   columns = std::min(columns, capacity);
   rows = std::min(rows, capacity / columns);
   if (rows > 4 && sums_columns) rows -= rows % 4;
+}
+
+void Tiling::choose_traffic() {
+  const Plan& plan = job.plan;
+  stacks = plan.rank > 2 && (revisit || (columns == plan.axes[0].extent && rows == plan.axes[1].extent));
+  for (int slot = 0; stacks && slot < kSlots; ++slot) {
+    stacks = !uses(slot) || direct[slot] || (slot < kInputs && !plan.axes[2].stride[slot]);
+  }
+
+  bypass = outgrows_caches(plan.size() * computed_size) && (flat ? rows * columns : columns) >= kTransposedColumns;
+  for (int slot = kOut; bypass && slot < kSlots; ++slot) {
+    const char* data = job.operands[slot].data;
+    // In place, the lines have been read anyway.
+    bypass = !data || (direct[slot] && data != job.operands[kA].data && data != job.operands[kB].data);
+  }
 }
 
 }  // namespace torchext::cpu

@@ -25,7 +25,8 @@ struct Tiling {
   bool direct[kSlots];  // the loop reads or writes the operand's own memory
 
   bool coded[kSlots] = {};  // and converts it with its codec
-  bool prefetch = false;
+  bool prefetch = false, bypass = false;
+  bool stacks = false;  // tiles along axis 2 differ only in their addresses
 
   bool uses(int slot) const { return slots_used >> slot & 1; }
 
@@ -35,6 +36,7 @@ struct Tiling {
   void choose_codec(const TileLoops& loops);
   bool is_contiguous(int slot) const;
   void choose_extents();
+  void choose_traffic();
 };
 
 }  // namespace torchext::cpu

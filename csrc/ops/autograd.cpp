@@ -12,11 +12,12 @@ using torch::autograd::SavedVariable;
 using torch::autograd::variable_list;
 using torch::jit::Stack;
 
-variable_list run_backward(const c10::OperatorHandle& op, const Tensor& grad, Stack stack, size_t inputs,
-                           int64_t needs) {
+variable_list run_backward(const c10::OperatorHandle& op, const Tensor& grad, Stack stack, size_t inputs, int64_t needs,
+                           std::optional<size_t> unread) {
   variable_list gradients(inputs);
   if (!grad.defined() || !needs) return gradients;
-  stack.insert(stack.begin(), grad);
+  stack.insert(stack.begin(), grad.layout() == at::kStrided ? grad : grad.to_dense());
+  if (unread) stack[1 + *unread] = stack[0];
   if (inputs > 1) stack.emplace_back(needs);
   op.callBoxed(stack);
   if (inputs == 1) return {std::move(stack[0]).toTensor()};
@@ -30,8 +31,10 @@ variable_list run_backward(const c10::OperatorHandle& op, const Tensor& grad, St
 // See Note [Autograd].
 class Backward final : public torch::autograd::Node {
  public:
-  Backward(Name name, const c10::OperatorHandle& op, Stack arguments)
-      : name_(name), op_(op), arguments_(std::move(arguments)) {}
+  Backward(Name name, const c10::OperatorHandle& op, Stack arguments, std::optional<size_t> unread)
+      : name_(name), op_(op), arguments_(std::move(arguments)), unread_(unread) {
+    if (unread) arguments_[*unread] = {};
+  }
 
   // Saved-tensor hooks may run here, so the edges must be set first.
   void save_tensors() {
@@ -49,6 +52,7 @@ class Backward final : public torch::autograd::Node {
 
   void compiled_args(torch::dynamo::autograd::CompiledNodeArgs& key) const override {
     key.collect(op_.operator_name().name);
+    key.collect(unread_.has_value());
     for (const auto& [position, variable] : saved_) key.collect(variable, false);
     // Numbers count as nested, so that they are constants of the graph, as the options of built-in ops are.
     for (const c10::IValue& argument : arguments_) key.collect(argument, true);
@@ -62,9 +66,9 @@ class Backward final : public torch::autograd::Node {
     std::vector<at::TypePtr> schema;
     for (const c10::IValue& argument : arguments)
       schema.push_back(argument.isTensor() ? at::TensorType::get() : argument.type());
-    const auto functional = [op = op_, inputs = num_outputs(), needs = needs()](const variable_list& upstream,
-                                                                                const Stack& stack) {
-      return run_backward(op, upstream[0], stack, inputs, needs);
+    const auto functional = [op = op_, inputs = num_outputs(), needs = needs(), unread = unread_](
+                                const variable_list& upstream, const Stack& stack) {
+      return run_backward(op, upstream[0], stack, inputs, needs, unread);
     };
     const auto& compiler = compiled::getPyCompilerInterface();
     const std::string bound = compiler->bind_function(swap.get_py_compiler(), name(), functional, schema, true, true);
@@ -79,7 +83,7 @@ class Backward final : public torch::autograd::Node {
  private:
   variable_list apply(variable_list&& grads) override {
     const std::lock_guard lock(mutex_);
-    return run_backward(op_, grads[0], unpack(), num_outputs(), needs());
+    return run_backward(op_, grads[0], unpack(), num_outputs(), needs(), unread_);
   }
 
   Stack unpack() const {
@@ -99,18 +103,19 @@ class Backward final : public torch::autograd::Node {
   Name name_;
   c10::OperatorHandle op_;
   Stack arguments_;
+  std::optional<size_t> unread_;
   c10::SmallVector<std::pair<size_t, SavedVariable>, 2> saved_;
 };
 
 }  // namespace
 
-void set_backward(const Tensor& result, Name name, Inputs inputs, const c10::OperatorHandle& backward,
-                  Stack arguments) {
+void set_backward(const Tensor& result, Name name, Inputs inputs, const c10::OperatorHandle& backward, Stack arguments,
+                  std::optional<size_t> unread) {
   torch::autograd::edge_list edges;
   edges.reserve(inputs.size());
   for (const Tensor* input : inputs)
     edges.push_back(input ? torch::autograd::impl::gradient_edge(*input) : torch::autograd::Edge());
-  const auto node = make_node<Backward>(name, backward, std::move(arguments));
+  const auto node = make_node<Backward>(name, backward, std::move(arguments), unread);
   node->set_next_edges(std::move(edges));
   node->save_tensors();
   torch::autograd::set_history(result, node);

@@ -37,8 +37,10 @@ auto below_autograd(const Op& op, c10::DispatchKeySet keys, Arguments&&... argum
 
 // Makes `backward(grad, arguments...)` the gradient of `result`, under a name with static storage. With several
 // inputs, that op takes one more argument, with a bit for each gradient that is needed, and returns a list of those.
+// An argument whose values it ignores, and which is like the result, may be named as `unread`: it is not saved, and
+// the upstream takes its place.
 void set_backward(const Tensor& result, Name name, Inputs inputs, const c10::OperatorHandle& backward,
-                  torch::jit::Stack arguments);
+                  torch::jit::Stack arguments, std::optional<size_t> unread = {});
 
 template <class... Arguments>
 torch::jit::Stack stack_of(Arguments&&... arguments) {

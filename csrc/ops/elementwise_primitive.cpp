@@ -38,6 +38,17 @@ bool expands_back(const Tensor& result, const Tensor& x, c10::IntArrayRef dims, 
          (keepdim || std::ranges::all_of(dims, [&](int64_t d) { return d >= 0 && d < std::ssize(dims); }));
 }
 
+// As in torch, a numerator is kept only for the divisor's gradient.
+std::optional<size_t> unread_argument(const ElementwiseOp& row, const Tensor& result, const Tensor* a,
+                                      const Tensor* b) {
+  constexpr size_t kPositionOfA = 1;
+  const auto same_size = [](const SymInt& x, const SymInt& y) { return known(x.sym_eq(y)); };
+  const bool unread = row.function == "div" && a && !wants_gradient({b}) && a->dtype() == result.dtype() &&
+                      a->device() == result.device() &&
+                      std::ranges::equal(a->sym_sizes(), result.sym_sizes(), same_size);
+  return unread ? std::optional(kPositionOfA) : std::nullopt;
+}
+
 Tensor forward_autograd(c10::DispatchKeySet keys, TX_ELEMENTWISE_PARAMETERS) {
   Tensor result = below_autograd(forward_op(), keys, TX_ELEMENTWISE_ARGUMENTS);
   const Inputs inputs = {present(a), present(b)};
@@ -50,7 +61,8 @@ Tensor forward_autograd(c10::DispatchKeySet keys, TX_ELEMENTWISE_PARAMETERS) {
     static const auto expand = c10::Dispatcher::singleton().findSchemaOrThrow("aten::expand", "");
     set_backward(result, row.node, {&*a}, expand, stack_of(a->sym_sizes(), false));
   } else if (backward) {
-    set_backward(result, row.node, inputs, backward_op(), stack_of(TX_ELEMENTWISE_ARGUMENTS));
+    set_backward(result, row.node, inputs, backward_op(), stack_of(TX_ELEMENTWISE_ARGUMENTS),
+                 dims ? std::nullopt : unread_argument(row, result, present(a), present(b)));
   }
   if (forward) {
     static const auto jvp =

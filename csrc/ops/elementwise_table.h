@@ -78,6 +78,7 @@ inline constexpr FixedExponent kFixedExponents[] = {
     {3, FunctorId::Cube},           {-1, FunctorId::Reciprocal},
     {-0.5, FunctorId::InverseSqrt}, {-2, FunctorId::InverseSquare},
     {1, FunctorId::Identity},       {0, FunctorId::One},
+    {4, FunctorId::Fourth},
 };
 
 }  // namespace torchext::ops

@@ -21,11 +21,13 @@ inline c10::OperatorHandle find_op(const std::string& name) {
 
 inline std::string name_in(const std::string& schema) { return schema.substr(0, schema.find('(')); }
 
-// Without the second key, vmap would loop over the samples.
+// Without the other keys, vmap would loop over the samples, batched gradients would fail, and so would `out=` under
+// torch.func.functionalize.
 template <class Function>
 void define_wrapper(torch::Library& m, const std::string& schema, const Function& function) {
   m.def(schema.c_str(), {at::Tag::pt2_compliant_tag});
-  for (auto key : {c10::DispatchKey::CompositeImplicitAutograd, c10::DispatchKey::FuncTorchBatchedDecomposition}) {
+  for (auto key : {c10::DispatchKey::CompositeImplicitAutograd, c10::DispatchKey::FuncTorchBatchedDecomposition,
+                   c10::DispatchKey::Batched, c10::DispatchKey::Functionalize}) {
     m.impl(name_in(schema).c_str(), torch::dispatch(key, std::decay_t<Function>(function)));
   }
 }
@@ -46,7 +48,8 @@ template <class Kernel, class MetaKernel, class AutogradKernel>
 void define_primitive(torch::Library& m, const std::string& schema, Kernel kernel, MetaKernel meta,
                       AutogradKernel autograd) {
   const std::string name = name_in(schema);
-  m.def(schema.c_str(), {at::Tag::pt2_compliant_tag});
+  // Kernels take any strides, so Inductor need not copy their inputs into eager's.
+  m.def(schema.c_str(), {at::Tag::pt2_compliant_tag, at::Tag::flexible_layout});
   m.impl(name.c_str(), torch::dispatch(c10::DispatchKey::CPU, Kernel(kernel)));
   if (kCudaDrivers) m.impl(name.c_str(), torch::dispatch(c10::DispatchKey::CUDA, Kernel(kernel)));
   m.impl(name.c_str(), torch::dispatch(c10::DispatchKey::Meta, std::move(meta)));

@@ -9,6 +9,7 @@
 
 #ifdef __linux__
 #include <sys/mman.h>
+#include <unistd.h>
 #endif
 
 namespace torchext::ops {
@@ -17,10 +18,11 @@ namespace {
 // Page faults cost a fresh, large output more than its kernel does; huge pages take one fault in 512.
 void advise_huge_pages([[maybe_unused]] const at::TensorBase& t) {
 #ifdef __linux__
-  constexpr uintptr_t kPage = 4 << 10, kWorthwhile = 4 << 20;
+  constexpr uintptr_t kWorthwhile = 4 << 20;
   if (t.nbytes() < kWorthwhile) return;
+  const uintptr_t page = sysconf(_SC_PAGESIZE);
   const auto start = reinterpret_cast<uintptr_t>(t.const_data_ptr());
-  madvise(reinterpret_cast<void*>(start - start % kPage), t.nbytes() + start % kPage, MADV_HUGEPAGE);
+  madvise(reinterpret_cast<void*>(start - start % page), t.nbytes() + start % page, MADV_HUGEPAGE);
 #endif
 }
 

@@ -103,6 +103,9 @@ void bind_layouts(py::module_& m) {
 PYBIND11_MODULE(_C, m) {
   m.def("fast_call", fast_call);
   m.def("cpu_isa", [] { return cpu::kernels().isa; });
+  pybind11::list exponents;
+  for (const FixedExponent& fixed : kFixedExponents) exponents.append(fixed.exponent);
+  m.attr("FIXED_EXPONENTS") = exponents;
   m.attr("CUDA_KERNELS") = has_kernels(c10::kCUDA);
   bind_like(m, "describe_elementwise", "_elementwise", elementwise_types);
   bind_like(m, "describe_gradients", "_elementwise_backward", elementwise_gradients);

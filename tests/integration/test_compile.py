@@ -5,6 +5,7 @@ import torch
 from op_table import BINARY, DEPTH
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.testing import CompileCounterWithBackend
+from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.testing import assert_close
 
 import torchext
@@ -256,3 +257,18 @@ def test_which_ops_stay_kernel_calls(function, kernels):
 
 def test_the_build_is_part_of_the_cache_key():
     assert torchext.build_info()["hash"] in torch.compiler.config.cache_key_tag
+
+
+@pytest.mark.parametrize("name", ["maximum", "abs_difference", "div"])
+def test_a_compiled_forward_pass_saves_no_masks(name):
+    """Inductor's CPU code for a stored bool is very slow."""
+    saved = []
+
+    def record(graph, _):
+        saved.extend(node.meta["val"].dtype for node in graph.graph.output_node().args[0])
+        return graph
+
+    backend = aot_autograd(fw_compiler=record, partition_fn=min_cut_rematerialization_partition)
+    x, y = (torch.ones(9, 9, requires_grad=True) for _ in range(2))
+    torch.compile(lambda x, y: getattr(torchext, name)(x @ x, y @ y), fullgraph=True, backend=backend)(x, y)
+    assert set(saved) == {torch.float32}

@@ -72,7 +72,6 @@ def results_without_torchext(decomposed, tmp_path_factory):
 import os, sys
 sys.modules["torchext"] = None
 import torch
-from probes import output_of
 os.chdir(sys.argv[1])
 torch.save(torch.export.load("program.pt2").module()(torch.load("inputs.pt")), "results.pt")
 """

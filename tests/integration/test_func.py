@@ -141,3 +141,18 @@ def test_a_bad_label_raises_under_vmap():
 def test_the_whole_batch_decides_an_inferred_depth():
     labels = torch.tensor([[0, 1], [2, 5]])
     assert_same(func.vmap(torchext.one_hot)(labels), torchext.one_hot(labels))
+
+
+@every_differentiable_case
+def test_vectorized_jacobians_of_autograd(case):
+    function, leaves = of_leaves(case)
+    assert_close(functional.jacobian(function, leaves, vectorize=True), functional.jacobian(function, leaves))
+
+
+def test_functionalize_takes_out():
+    def fill(x):
+        out = torch.empty_like(x)
+        torchext.maximum(x, 1, out=out)
+        return out
+
+    assert func.functionalize(fill)(torch.arange(3.0)).tolist() == [1, 1, 2]

@@ -23,8 +23,9 @@ MapJob random_job() {
 Dtype input_dtype(Dtype compute) {
   if (compute == Dtype::I128) return one_of({Dtype::U64, Dtype::I64});
   if (below(2)) return compute;
-  return is_float(compute) ? one_of({Dtype::F16, Dtype::BF16, Dtype::F32, Dtype::U8, Dtype::I8, Dtype::I32})
-                           : Dtype::Bool;
+  return is_float(compute)       ? one_of({Dtype::F16, Dtype::BF16, Dtype::F32, Dtype::U8, Dtype::I8, Dtype::I32})
+         : compute == Dtype::I64 ? one_of({Dtype::Bool, Dtype::U8, Dtype::I8, Dtype::I16, Dtype::I32})
+                                 : Dtype::Bool;
 }
 
 }  // namespace

@@ -11,6 +11,8 @@ namespace torchext {
 
 std::string_view cpu::widest_isa() { return testing::isa; }
 
+int cpu::thread_count() { return 2; }
+
 // Uneven ranges, last first, as threads might take them.
 void cpu::run_on_threads(int64_t tasks, const std::function<void(int64_t, int64_t)>& work) {
   for (int64_t last = tasks, first; last > 0; last = first) work(first = testing::below(last), last);

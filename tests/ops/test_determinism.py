@@ -103,3 +103,19 @@ def test_equal_rows_and_columns_have_equal_sums(dtype, length):
     rows = uniform((length,), dtype).repeat(67, 1)
     for sums in (torchext.sum_of("div", rows, 3, 1), torchext.sum_to_shape(rows.t().contiguous(), (67,))):
         assert_same_bits(sums, sums[:1].expand(67))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("result", ["value", "base", "exponent"])
+def test_position_among_zero_and_negative_bases(dtype, result):
+    """With nothing rarer beside them, they take a path of their own."""
+
+    def function(a, b):
+        leaves = a.detach().requires_grad_(), b.detach().requires_grad_()
+        value = torchext.pow(*leaves)
+        return value.detach() if result == "value" else torch.autograd.grad(value.sum(), leaves)[result == "exponent"]
+
+    a, b = (uniform((300,), dtype, seed=1) * 2).round() / 2, (uniform((300,), dtype, seed=2) * 2).round() / 2
+    beside_nans = function(*(torch.stack([x, torch.full_like(x, torch.nan)], 1) for x in (a, b)))[:, 0]
+    assert_same(function(a, b), beside_nans)
+    check_positions(function, a, b)

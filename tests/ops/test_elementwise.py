@@ -161,3 +161,25 @@ def test_complex_operands_follow_torch(name, dtype):
     z = torch.complex(uniform((3, 5)), uniform((3, 5), seed=1)).to(dtype)
     for a, b in [(z, z[0]), (z.conj(), z), (z, z.conj().imag), (z, 2), (z.real, 1 + 2j)]:
         assert_close(call_binary(name, a, b), getattr(torch, name)(a, b))
+
+
+@pytest.mark.parametrize("mode", ROUNDING_MODES)
+@pytest.mark.parametrize("bits", [20, 50, 51, 52, 53, 62])
+def test_int64_quotients_that_a_double_would_round(mode, bits):
+    divisors = uniform((999,), torch.int64, 2, 2**19) * (1 - 2 * (torch.arange(999) % 2))
+    multiples = (2**bits - 1) // divisors.abs() * divisors.abs()
+    for a in (multiples, multiples - 1, 1 - multiples):
+        assert_same(torchext.div(a, divisors, rounding_mode=mode), torch.div(a, divisors, rounding_mode=mode))
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+def test_outputs_that_bypass_the_caches(offset):
+    threads = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        a, b = uniform((4100, 1031)), uniform((4100, 1), seed=1)
+        out = torch.empty(offset + a.numel())[offset:].view_as(a)
+        for other in (b, a.flip(0)):
+            assert torch.equal(torchext.maximum(a, other, out=out), torch.maximum(a, other))
+    finally:
+        torch.set_num_threads(threads)

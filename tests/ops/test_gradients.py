@@ -25,7 +25,9 @@ PATTERNS = {
     "empty": ((0, 5), (5,)),
     **{f"row_of_{inner}": ((1201, inner), (inner,)) for inner in range(1, 8)},
     **{f"column_of_{inner}": ((1201, inner), (1201, 1)) for inner in range(2, 8)},
-    **{f"pairs_of_{inner}": ((41, 1, inner), (37, inner)) for inner in (2, 3, 19)},
+    **{f"pairs_of_{inner}": ((41, 1, inner), (37, inner)) for inner in (2, 3, 16, 19, 85)},
+    "small_maps": ((301, 5, 3, 3), (5, 1, 1)),
+    "small_maps_on_many_axes": ((3, 97, 2, 5, 3), (3, 1, 2, 1, 3)),
 }
 
 
@@ -133,3 +135,19 @@ def test_third_derivative():
     for _ in range(3):
         (derivative,) = torch.autograd.grad(derivative.sum(), x, create_graph=True)
     assert_close(derivative, to_tensor(4.5 * 3.5 * 2.5 * to_array(x) ** 1.5, torch.float64))
+
+
+@pytest.mark.parametrize("mode", [None, "floor"])
+def test_a_numerator_is_saved_only_for_the_divisor(mode):
+    x = leaf([1.0, 6.0])
+    numerator = x * 1
+    result = torchext.div(numerator, 4, rounding_mode=mode)
+    numerator.add_(1)
+    result.sum().backward()
+    assert x.grad.tolist() == [0 if mode else 0.25] * 2
+
+
+def test_a_sparse_upstream():
+    table = leaf([[1.0], [2.0], [3.0]])
+    torch.nn.functional.embedding(torch.tensor([2, 0, 2]), torchext.div(table, 2), sparse=True).sum().backward()
+    assert table.grad.flatten().tolist() == [0.5, 0, 1]

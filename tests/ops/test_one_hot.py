@@ -171,3 +171,21 @@ def test_sum_of_no_indices_or_one():
     check_sum(labels((0, 3), 4), 4)
     check_sum(labels((), 4), 4)
     check_sum(labels((1,), 4), 4, uniform((0, 4)))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float16, torch.float32, torch.int64], ids=str)
+@pytest.mark.parametrize(
+    ("shape", "depth", "axis"),
+    [
+        *(((1500,), depth, -1) for depth in (1, 3, 9, 21, 31, 44, 89, 90)),
+        ((2, 1100), 5, 1),
+        ((2, 1100), 300, 1),
+        ((7,), 40_000, 0),
+        ((), 300_000, 0),
+    ],
+    ids=str,
+)
+def test_every_way_of_writing_rows(shape, depth, axis, dtype):
+    indices = labels(shape, depth + 2, -2)
+    for off_value, ignore_index in itertools.product([0, 3], [None, 1]):
+        check_one_hot(indices, depth, 7, off_value, axis, dtype=dtype, ignore_index=ignore_index, out_of_range="wrap")

@@ -23,6 +23,8 @@ PATTERNS = {
     "columns": ((301, 131), (301, 1), (0,)),
     "maps": ((9, 83, 7, 7), (), (2, 3)),
     "channels": ((9, 83, 7, 7), (83, 1, 1), (0, 2, 3)),
+    "small_maps": ((301, 5, 3, 3), (5, 1, 1), (2, 3)),
+    "many_pairs": ((9, 1, 70), (150, 70), (2,)),
     "middle": ((5, 1031, 3), (5, 1, 3), (1,)),
     "broadcast_axis": ((41, 1, 5), (37, 5), (1,)),
     **{f"pairs_of_{inner}": ((41, 1, inner), (37, inner), (2,)) for inner in (1, 2, 3, 4, 5, 6, 7, 16, 33, 130)},
@@ -158,7 +160,7 @@ def test_long_sums_of_one_value_do_not_drift(shape, target, path):
 @pytest.mark.parametrize("zeros", [0, 1])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_float64_sum_rounds_once_to_a_half_type(dtype, zeros, sign, path):
-    """On and beside every tie in float32's normal range, up to the one next to infinity."""
+    """On and beside every tie, up to the one next to infinity."""
     count = tensor(INF, dtype).view(torch.int16).item()
     values = sign * torch.arange(count + 1, dtype=torch.int16).view(dtype)
     low, high = values[:-1], values[1:]
@@ -167,7 +169,6 @@ def test_a_float64_sum_rounds_once_to_a_half_type(dtype, zeros, sign, path):
     cases = [(ties, torch.where(torch.arange(count) % 2 == 0, low, high))]
     for distance in (2**-40, 2**-24, 2**-23, 2**-13):
         cases += [(ties * (1 - distance), low), (ties * (1 + distance), high)]
-    normal = ties.abs() > torch.finfo(torch.float32).tiny
     for exact, expected in cases:
         terms = torch.nn.functional.pad(exact[:, None], (0, zeros))
-        assert_same(torchext.sum_of("div", terms, 1.0, 1, dtype=dtype)[normal], expected[normal])
+        assert_same(torchext.sum_of("div", terms, 1.0, 1, dtype=dtype), expected)

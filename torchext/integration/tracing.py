@@ -10,13 +10,12 @@ from torch import Tensor
 from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.utils._pytree import tree_map
 
+from torchext import _C
 from torchext._library import BUILD
 from torchext.reference import REFERENCES, one_hot
 from torchext.reference.elementwise import Call
 
 _ops = torch.ops.torchext
-
-_FIXED_EXPONENTS = (0, 1, 2, 3, 0.5, -0.5, -1, -2)
 
 
 def _fuses_elementwise(call: Call) -> bool:
@@ -28,7 +27,7 @@ def _fuses_elementwise(call: Call) -> bool:
     if operands[0].device.type != "cpu":
         return True
     if call.op in ("pow", "power"):
-        return call.a is not None and isinstance(call.number, int | float) and call.number in _FIXED_EXPONENTS
+        return call.a is not None and isinstance(call.number, int | float) and call.number in _C.FIXED_EXPONENTS
     return call.op != "div_floor" and not (call.op == "exp" and call.number is not None)
 
 

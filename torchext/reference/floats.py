@@ -26,12 +26,17 @@ def tensors(a: Operand, b: Operand) -> tuple[Tensor, Tensor]:
 
 def _extremum(a: Operand, b: Operand, sign: int) -> Tensor:
     x, y = tensors(*((a, b) if isinstance(a, Tensor) else (b, a)))
-    result = torch.maximum(x, y) if sign > 0 else torch.minimum(x, y)
     number = b if isinstance(a, Tensor) else a
-    # torch leaves the sign open where two zeros meet.
-    if isinstance(number, int | float):
-        return result if number else torch.where(x == 0, y if math.copysign(1, number) == sign else x, result)
-    return torch.where((x == 0) & (y == 0), x + y if sign > 0 else -(-x - y), result)
+    if isinstance(number, int | float) and not math.isnan(number):
+        # Of two zeros, the number wins if it has the winning sign.
+        wins = number == 0 and math.copysign(1, number) == sign
+        compare = (torch.le if wins else torch.lt) if sign > 0 else (torch.ge if wins else torch.gt)
+        return torch.where(compare(x, y), y, x)
+    # torch.maximum leaves the sign open where two zeros meet. A sum settles that, and passes NaN on.
+    ordinary = x.abs() + y.abs() > 0
+    if sign > 0:
+        return torch.where(ordinary, torch.where(x > y, x, y), x + y)
+    return torch.where(ordinary, torch.where(x < y, x, y), -(-x - y))
 
 
 def _exact_floor(x: Tensor, y: Tensor) -> Tensor:

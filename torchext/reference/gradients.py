@@ -5,10 +5,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._subclasses.fake_tensor import is_fake
 
 from torchext import _C
 from torchext.reference import floats, slopes
-from torchext.reference.common import finish
+from torchext.reference.common import finish, round_once
 from torchext.reference.elementwise import Call, Described
 
 Weigh = Callable[[str, int, Tensor, Any, Any], Tensor]
@@ -26,7 +27,17 @@ def _run_primitive(op: str, a: Any, b: Any) -> Tensor:
     return result
 
 
+def _after(g: Tensor, x: Any) -> Any:
+    """`x`, seeming to depend on the upstream, so that no mask of it can be saved by a compiled forward pass.
+
+    Inductor's CPU code takes many times as long to store bools as to compute them again.
+    """
+    return torch.where(g.new_zeros((), dtype=torch.bool), g, x) if isinstance(x, Tensor) else x
+
+
 def _weigh(op: str, operand: int, g: Tensor, a: Any, b: Any) -> Tensor:
+    if (op in slopes.FINITE or op == "div") and is_fake(g) and g.is_cpu:
+        a, b = _after(g, a), _after(g, b)
     result = slopes.SLOPES[op][operand](_run_in_aten, g, a, b)
     return result if op in slopes.FINITE else torch.where(g == 0, 0, result)
 
@@ -35,7 +46,8 @@ def _weigh_differentiably(op: str, operand: int, g: Tensor, a: Any, b: Any) -> T
     slope = slopes.SLOPES[op][operand]
     if op not in slopes.FINITE:
         # Masking the result would leave NaN in its derivatives; masking the inputs does not.
-        trial = slope(_run_primitive, *(x.detach() if isinstance(x, Tensor) else x for x in (g, a, b)))
+        with torch.no_grad():
+            trial = slope(_run_primitive, g, a, b)
         masked = (g == 0) & ~trial.isfinite()
         a, b = (torch.where(masked, 1, x) if isinstance(x, Tensor) else x for x in (a, b))
         return torch.where(masked, 0, slope(_run_primitive, g, a, b))
@@ -52,7 +64,9 @@ def _gradients(weigh: Weigh, grad: Tensor, call: Call, needs: int) -> list[Tenso
     g = g / call.count(shape) if call.mean else g
     operands = described.float_operands()
     return [
-        call.scaled(weigh(call.op, i, g, *operands)).expand(shape).sum_to_size(x.shape).to(x.device, x.dtype)
+        round_once(call.scaled(weigh(call.op, i, g, *operands)).expand(shape).sum_to_size(x.shape), x.dtype).to(
+            x.device
+        )
         for i, x in enumerate((call.a, call.b))
         if x is not None and needs >> i & 1
     ]
@@ -78,4 +92,4 @@ def jvp(a_tangent: Tensor | None, b_tangent: Tensor | None, *arguments: Any) -> 
         if tangent is not None
     )
     sizes, _, dtype = described.output
-    return described.reduce(call.scaled(sum(others, first))).to(dtype).expand(sizes).clone()
+    return round_once(described.reduce(call.scaled(sum(others, first))), dtype).expand(sizes).clone()

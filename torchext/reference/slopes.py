@@ -60,9 +60,10 @@ def _times_power(run: Run, g: Tensor, a: Operand, exponent: Operand, factor: Ope
     """g * a**exponent * factor. The power is taken in up to three parts, since g may bring it back into range."""
     part: Operand
     if isinstance(exponent, Tensor):
-        finite = torch.where(exponent.isfinite(), exponent.detach(), 0)
-        twice = finite.abs() >= 2
-        part = torch.where(twice, finite / 3, finite / 2).round()
+        with torch.no_grad():
+            finite = torch.where(exponent.isfinite(), exponent, 0)
+            twice = finite.abs() >= 2
+            part = torch.where(twice, finite / 3, finite / 2).round()
         power = run("pow", a, part)
         g = run("mul", run("mul", g, power), torch.where(twice, power, 1))
         exponent = exponent - torch.where(twice, 2 * part, part)
@@ -79,7 +80,7 @@ def _base(run: Run, g: Tensor, a: Tensor, b: Operand) -> Tensor:
     if not isinstance(b, Tensor):
         return torch.zeros_like(g) if b == 0 else _times_power(run, g, a, b - 1, b)
     # a**0 is 1 for every a.
-    return _times_power(run, g, torch.where((b == 0) & ~a.detach().reciprocal().isfinite(), 1, a), b - 1, b)
+    return _times_power(run, g, torch.where((b == 0) & ~a.reciprocal().isfinite(), 1, a), b - 1, b)
 
 
 def _exponent(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:

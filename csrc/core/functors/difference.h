@@ -9,6 +9,7 @@ struct SquaredDifference : Functor {
   static constexpr FunctorId kId = FunctorId::SquaredDifference;
   static constexpr bool kTakesCodes = true;
   using Compute = Floats::And<int64_t>;
+  using Widened = int64_t;
 
   template <class V>
   TX_INLINE V value(V a, V b) const {
@@ -29,6 +30,7 @@ struct SquaredDifference : Functor {
 struct AbsDifference : Functor {
   static constexpr FunctorId kId = FunctorId::AbsDifference;
   using Compute = Floats::And<int64_t>;
+  using Widened = int64_t;
   static constexpr bool kFiniteSlopes = true;
 
   template <class V>

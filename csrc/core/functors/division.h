@@ -22,6 +22,7 @@ struct Multiply : Functor {
 
 struct Divide : Functor {
   static constexpr FunctorId kId = FunctorId::Divide;
+  using Widened = float;
 
   template <class V>
   TX_INLINE V value(V a, V b) const {

@@ -20,9 +20,10 @@ struct Extremum : Functor {
   TX_INLINE V value(V a, V b) const {
     const V winner = select(beats(a, b), a, b);
     if constexpr (Real<V>) {
-      // Equal numbers differ only in the sign of a zero.
-      const V tied = bit_cast<V>(kLargest ? bits(a) & bits(b) : bits(a) | bits(b));
-      return select(a != a, a, select(a == b, tied, winner));
+      // The two orders differ only where zeros of both signs meet, or a NaN is present. Joining their bits gives -0 or
+      // a NaN there, and -0 minus -0 is +0.
+      const Unsigned<V> one = bits(winner), other = bits(select(beats(b, a), b, a));
+      return kLargest ? bit_cast<V>(one | other) - bit_cast<V>(one ^ other) : bit_cast<V>(one | other);
     } else {
       return winner;
     }

@@ -54,6 +54,20 @@ struct Cube : FixedPow<FunctorId::Cube> {
   }
 };
 
+struct Fourth : FixedPow<FunctorId::Fourth> {
+  static constexpr int kCost = 2;
+
+  template <class V>
+  TX_INLINE V value(V a, V) const {
+    const V square = a * a;
+    return corrected(square * square, fma(square, square, fma(a, a, -square) * 2 * square));
+  }
+  template <class V>
+  TX_INLINE Pair<V> gradients(V g, V a, V) const {
+    return {g * a * a * a * 4, V{}};
+  }
+};
+
 struct Sqrt : FixedPow<FunctorId::Sqrt> {
   static constexpr int kCost = 2;
 
@@ -114,6 +128,6 @@ struct InverseSquare : FixedPow<FunctorId::InverseSquare> {
   }
 };
 
-using FixedPowFunctors = Types<One, Square, Cube, Sqrt, Reciprocal, InverseSqrt, InverseSquare>;
+using FixedPowFunctors = Types<One, Square, Cube, Fourth, Sqrt, Reciprocal, InverseSqrt, InverseSquare>;
 
 }  // namespace torchext

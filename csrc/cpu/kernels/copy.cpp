@@ -1,7 +1,5 @@
-// Strided copies: whole rows, broadcasts, transposes and a one-hot's rows. They move bits, and know only an element's
-// size.
+// Strided copies: whole rows, broadcasts and transposes. They move bits, and know only an element's size.
 
-#include "core/labels.h"
 #include "cpu/kernels/install.h"
 #include "cpu/simd/memory.h"
 #include "cpu/simd/transpose.h"
@@ -15,12 +13,11 @@ namespace {
 #define TX_INDEPENDENT _Pragma("GCC ivdep")
 #endif
 
-// A complex double is aligned like a double.
-struct Bits16 {
-  uint64_t low, high;
-};
 template <int kSize>
 using Bits = std::conditional_t<kSize == 16, Bits16, typename IntegerOfSize<kSize>::Unsigned>;
+
+// From this length memset writes lines without reading them first.
+constexpr int64_t kMemsetBytes = 32 << 10;
 
 template <class Visit>
 TX_INLINE void each_plane(const Copy& copy, Visit visit) {
@@ -256,6 +253,10 @@ void copy_any(const Copy& copy) {
           zeros.from = &zero, zeros.from_stride[1] = zeros.from_stride[2] = 0;
           write_rows<1>(zeros, bytes + copy.padding * kSize);
         }
+        if (repeats && bytes >= kMemsetBytes && !copy.from_stride[1] && !copy.from_stride[2] &&
+            !Whole::load<Bits<kSize>>(copy.from)) {
+          return each_row(copy, [&](const char*, char* to) TX_LAMBDA { __builtin_memset(to, 0, bytes); });
+        }
         if (!copy.from_stride[1] && !repeats && copy.to_stride[1] == bytes && bytes < kVectorBytes && !copy.padding)
           return repeat_row(copy, bytes);
         return repeats ? write_rows<kSize>(copy, bytes) : write_rows<0>(copy, bytes);
@@ -266,26 +267,9 @@ void copy_any(const Copy& copy) {
   copy_elements<kSize>(copy);
 }
 
-template <int kSize>
-void select_row(const Selection& given) {
-  using V = Raw<kSize>;
-  using T = Element<V>;
-  const Selection row = given;
-  const V on = splat<V>(Whole::load<T>(row.on)), off = splat<V>(Whole::load<T>(row.off));
-  for_each_vector<Lanes<V>::kCount>(row.count, [&](int64_t i, auto access) TX_LAMBDA {
-    const V labels = access.template load<V>(row.labels + i * kSize);
-    access.store(row.to + i * kSize, select(labels == static_cast<T>(row.own_class), on,
-                                            select(labels == static_cast<T>(kIgnoredLabel), V{}, off)));
-  });
-}
-
 }  // namespace
 
 void install_copy(Kernels& table) {
-  table.select[0] = select_row<1>;
-  table.select[1] = select_row<2>;
-  table.select[2] = select_row<4>;
-  table.select[3] = select_row<8>;
   table.copy[0] = copy_any<1>;
   table.copy[1] = copy_any<2>;
   table.copy[2] = copy_any<4>;

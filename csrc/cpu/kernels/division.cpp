@@ -1,5 +1,5 @@
 #include "core/functors/division.h"
 
-#include "cpu/kernels/tile_loop.h"
+#include "cpu/kernels/install_loops.h"
 
 void torchext::cpu::TX_ISA::install_division(Kernels& table) { install_functors<DivisionFunctors>(table); }

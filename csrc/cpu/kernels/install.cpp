@@ -12,6 +12,7 @@ void install(Kernels& table) {
   install_division(table);
   install_extremum(table);
   install_fixed_pow(table);
+  install_labels(table);
   install_pow(table);
   install_selection(table);
   install_stages(table);

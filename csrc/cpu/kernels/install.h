@@ -12,6 +12,7 @@ void install_difference(Kernels&);
 void install_division(Kernels&);
 void install_extremum(Kernels&);
 void install_fixed_pow(Kernels&);
+void install_labels(Kernels&);
 void install_pow(Kernels&);
 void install_selection(Kernels&);
 void install_stages(Kernels&);

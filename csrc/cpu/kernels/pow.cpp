@@ -1,5 +1,5 @@
 #include "core/functors/pow.h"
 
-#include "cpu/kernels/tile_loop.h"
+#include "cpu/kernels/install_loops.h"
 
 void torchext::cpu::TX_ISA::install_pow(Kernels& table) { install_functors<PowFunctors>(table); }

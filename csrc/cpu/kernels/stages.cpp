@@ -2,7 +2,7 @@
 
 #include "core/functors/quantization.h"
 #include "core/transforms.h"
-#include "cpu/kernels/tile_loop.h"
+#include "cpu/kernels/install_loops.h"
 
 namespace torchext::cpu::TX_ISA {
 namespace {

@@ -1,15 +1,23 @@
 #pragma once
 
-// The one loop that every functor runs in. See Note [Tiles].
+// The loop that every functor runs in. See Note [Tiles].
 
-#include "cpu/kernels/codecs.h"
-#include "cpu/kernels/install.h"
+#include "cpu/kernels.h"
 #include "cpu/simd/bundle.h"
 #include "cpu/simd/memory.h"
 #include "cpu/simd/widths.h"
 
 namespace torchext::cpu::TX_ISA {
 namespace {
+
+constexpr int64_t kBlockTerms = 16;  // that are added in the compute type
+
+template <class Face>
+constexpr bool kIsBackward = std::is_same_v<Face, Backward<decltype(Face::functor)>>;
+
+// The rule only removes NaNs, so a lone sum first tries without it.
+template <class Face>
+constexpr bool kHasZeroRule = kIsBackward<Face> && !decltype(Face::functor)::kFiniteSlopes;
 
 // A running sum of vectors, in the totals' type.
 template <class V>
@@ -48,6 +56,28 @@ struct Cursor {
   }
 };
 
+struct Steps {
+  int64_t down[kSlots], along[kSlots];
+
+  TX_INLINE Cursor open(const Tile& tile) {
+    Cursor start;
+    TX_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
+      start.at[slot] = tile.streams[slot].data;
+      down[slot] = tile.streams[slot].row;
+      along[slot] = tile.streams[slot].step;
+    }
+    return start;
+  }
+
+  // Walking down columns hides from the hardware that each row is read in order.
+  TX_INLINE void prefetch(const Cursor& start, int64_t rows) const {
+    TX_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
+      if (!down[slot] || !along[slot]) continue;
+      for (int64_t i = rows; i < 2 * rows; ++i) __builtin_prefetch(start.at[slot] + i * down[slot], 0, 2);
+    }
+  }
+};
+
 template <class Face, class T, Sink kFirst, Sink kSecond>
 class Loop {
   using V = Vector<T>;
@@ -59,24 +89,20 @@ class Loop {
  public:
   static void run(const Tile& tile) {
     Loop loop;
-    Cursor start;
+    Cursor start = loop.steps_.open(tile);
     loop.face_.functor.settings = tile.settings;
-    TX_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
-      start.at[slot] = tile.streams[slot].data;
-      loop.down_[slot] = tile.streams[slot].row;
-      loop.along_[slot] = tile.streams[slot].step;
-    }
     const int64_t rows = tile.rows, vectors = tile.columns / kCount;
+    [[maybe_unused]] const bool bypass = tile.bypass;
     const Part tail = {static_cast<int>(tile.columns % kCount)};
 
     if constexpr (kFirst == kSumColumns || kSecond == kSumColumns) {
-      for (int64_t i = 0; i < vectors; ++i, start.move(loop.along_)) {
-        if (tile.prefetch) loop.prefetch(start, rows);
+      for (int64_t i = 0; i < vectors; ++i, start.move(loop.steps_.along)) {
+        if (tile.prefetch) loop.steps_.prefetch(start, rows);
         loop.column(start, rows, Whole{});
       }
       if (tail.count) loop.column(start, rows, tail);
     } else {
-      for (int64_t i = 0; i < rows; ++i, start.move(loop.down_)) loop.row(start, vectors, tail);
+      for (int64_t i = 0; i < rows; ++i, start.move(loop.steps_.down)) loop.row(start, vectors, tail, bypass);
     }
   }
 
@@ -109,10 +135,10 @@ class Loop {
 
   TX_INLINE void step_bundle(Cursor& cursor) const {
     const auto load = [&](int slot) TX_LAMBDA {
-      return bundle<kBundle>([&](int i) TX_LAMBDA { return Whole::load<V>(cursor.at[slot] + i * along_[slot]); });
+      return bundle<kBundle>([&](int i) TX_LAMBDA { return Whole::load<V>(cursor.at[slot] + i * steps_.along[slot]); });
     };
     const auto result = face_(load(kA), load(kB), load(kC));
-    TX_UNROLL for (int i = 0; i < kBundle; ++i, cursor.move(along_)) {
+    TX_UNROLL for (int i = 0; i < kBundle; ++i, cursor.move(steps_.along)) {
       if constexpr (requires { result.first; }) {
         if constexpr (kFirst == kStore) Whole::store(cursor.at[kOut], result.first.part[i]);
         if constexpr (kSecond == kStore) Whole::store(cursor.at[kSecondOut], result.second.part[i]);
@@ -122,7 +148,16 @@ class Loop {
     }
   }
 
-  // Adds up to 16 terms in the compute type, in trees of four.
+  TX_INLINE void step_masks(Cursor& cursor) const {
+    char* to = cursor.at[kOut];
+    Mask<V> masks[kMaskGroup<V>];
+    TX_UNROLL for (int i = 0; i < kMaskGroup<V>; ++i, cursor.move(steps_.along)) {
+      masks[i] = face_(Whole::load<V>(cursor.at[kA]), Whole::load<V>(cursor.at[kB]), V{});
+    }
+    Whole::store(to, group_bytes(masks));
+  }
+
+  // Adds a block's terms in trees of four.
   template <bool kZeroRule, class Access>
   TX_INLINE Pair<V> sum_block(Cursor& cursor, const int64_t (&steps)[kSlots], int64_t count, Access access) const {
     const auto term = [&]() TX_LAMBDA { return step<kZeroRule>(cursor, steps, access); };
@@ -148,15 +183,14 @@ class Loop {
   template <class Access>
   TX_INLINE void sum(Cursor& cursor, const int64_t (&steps)[kSlots], int64_t count, Access access,
                      Pair<Total<V>>& totals) const {
-    // The zero rule only removes NaNs, so a lone sum first tries without it.
-    constexpr bool kHopeful = std::is_same_v<Face, Backward<F>> && !F::kFiniteSlopes &&
-                              (kFirst == kUnused || kSecond == kUnused) && std::is_same_v<Access, Whole>;
-    for (; count > 0; count -= 16) {
+    constexpr bool kHopeful =
+        kHasZeroRule<Face> && (kFirst == kUnused || kSecond == kUnused) && std::is_same_v<Access, Whole>;
+    for (; count > 0; count -= kBlockTerms) {
       [[maybe_unused]] Cursor start = cursor;
-      Pair<V> block = sum_block<!kHopeful>(cursor, steps, lesser<int64_t>(count, 16), access);
+      Pair<V> block = sum_block<!kHopeful>(cursor, steps, lesser(count, kBlockTerms), access);
       if constexpr (kHopeful) {
         const V lone = kFirst == kUnused ? block.second : block.first;
-        if (TX_RARELY(any(lone != lone))) block = sum_block<true>(start, steps, lesser<int64_t>(count, 16), access);
+        if (TX_RARELY(any(lone != lone))) block = sum_block<true>(start, steps, lesser(count, kBlockTerms), access);
       }
       totals.first.add(block.first);
       totals.second.add(block.second);
@@ -168,19 +202,27 @@ class Loop {
     totals.second.template add_to<kSecond>(start.at[kSecondOut]);
   }
 
-  TX_INLINE void row(const Cursor& start, int64_t vectors, Part tail) const {
+  TX_INLINE void row(const Cursor& start, int64_t vectors, Part tail, [[maybe_unused]] bool bypass) const {
     Cursor cursor = start;
     if constexpr (kFirst == kSumRows || kSecond == kSumRows) {
       Pair<Total<V>> totals;
-      sum(cursor, along_, vectors, Whole{}, totals);
-      if (tail.count) sum(cursor, along_, 1, tail, totals);
+      sum(cursor, steps_.along, vectors, Whole{}, totals);
+      if (tail.count) sum(cursor, steps_.along, 1, tail, totals);
       finish(start, totals);
     } else {
       if constexpr (kBundle > 1) {
         for (; vectors >= kBundle; vectors -= kBundle) step_bundle(cursor);
       }
-      for (int64_t i = 0; i < vectors; ++i) step(cursor, along_, Whole{});
-      if (kCount > 1 && tail.count) step(cursor, along_, tail);
+      if constexpr (F::kCost <= 2 && !F::kByteResult) {
+        if (bypass && Streaming::suits(cursor.at[kOut]) && Streaming::suits(cursor.at[kSecondOut])) {
+          for (; vectors > 0; --vectors) step(cursor, steps_.along, Streaming{});
+        }
+      }
+      if constexpr (F::kByteResult && kMaskGroup<V> > 1 && requires(V x) { F{}.value(x, x); }) {
+        for (; vectors >= kMaskGroup<V>; vectors -= kMaskGroup<V>) step_masks(cursor);
+      }
+      for (int64_t i = 0; i < vectors; ++i) step(cursor, steps_.along, Whole{});
+      if (kCount > 1 && tail.count) step(cursor, steps_.along, tail);
     }
   }
 
@@ -188,91 +230,13 @@ class Loop {
   TX_INLINE void column(const Cursor& start, int64_t rows, Access access) const {
     Cursor cursor = start;
     Pair<Total<V>> totals;
-    sum(cursor, down_, rows, access, totals);
+    sum(cursor, steps_.down, rows, access, totals);
     finish(start, totals);
   }
 
-  // Walking down columns hides from the hardware that each row is read in order.
-  TX_INLINE void prefetch(const Cursor& start, int64_t rows) const {
-    TX_UNROLL for (int slot = 0; slot < kSlots; ++slot) {
-      if (!down_[slot] || !along_[slot]) continue;
-      for (int64_t i = rows; i < 2 * rows; ++i) __builtin_prefetch(start.at[slot] + i * down_[slot], 0, 2);
-    }
-  }
-
   Face face_;
-  int64_t down_[kSlots], along_[kSlots];
+  Steps steps_;
 };
-
-// A forward loop whose operands are floats or the codec's narrow elements, each as its stream says.
-template <class F, class Coder>
-void coded_loop(const Tile& tile) {
-  constexpr Operand kPlain;
-  const Stream a = tile.streams[kA], b = tile.streams[kB], out = tile.streams[kOut];
-  const Coder a_coder(a.coded ? *a.coded : kPlain), b_coder(b.coded ? *b.coded : kPlain),
-      out_coder(out.coded ? *out.coded : kPlain);
-  const int64_t rows = tile.rows, columns = tile.columns;
-  for (int64_t row = 0; row < rows; ++row) {
-    char *at_a = a.data + row * a.row, *at_b = b.data + row * b.row, *to = out.data + row * out.row;
-    for_each_vector<kLanes<float>>(columns, [&](int64_t, auto access) TX_LAMBDA {
-      const auto load = [&](const Stream& stream, const Coder& coder, const char* from) TX_LAMBDA {
-        return stream.coded ? coder.decode(access.template load<typename Coder::Stored>(from))
-                            : access.template load<Floatv>(from);
-      };
-      const auto result = F{}.value(load(a, a_coder, at_a), load(b, b_coder, at_b));
-      if constexpr (F::kByteResult) {
-        access.store(to, mask_bytes(result));
-      } else {
-        out.coded ? access.store(to, out_coder.encode(result)) : access.store(to, result);
-      }
-      at_a += a.step, at_b += b.step, to += out.step;
-    });
-  }
-}
-
-template <class Face, class T>
-void install_face(TileLoops& loops) {
-  using F = decltype(Face::functor);
-  using V = Vector<T>;
-  constexpr bool kBackward = std::is_same_v<Face, Backward<F>>;
-  constexpr bool kTwoResults = std::is_same_v<decltype(Face{}(V{}, V{}, V{})), Pair<V>> && F::kSecondGradient;
-  // Beside a costly functor a separate pass to sum costs little, and its loops would take long to build.
-  constexpr bool kSums = !F::kByteResult && F::kCost == 1 && (Real<V> || F::kId == FunctorId::Identity);
-  const auto add = [&]<Sink kFirst, Sink kSecond>() {
-    loops.by_sinks[kFirst][kSecond] = Loop<Face, T, kFirst, kSecond>::run;
-  };
-  const auto add_sink = [&]<Sink kSink>() {
-    if constexpr (kBackward || !kTwoResults) add.template operator()<kSink, kUnused>();
-    if constexpr (kTwoResults) add.template operator()<kSink, kSink>();
-    if constexpr (kTwoResults && kBackward) {
-      add.template operator()<kUnused, kSink>();
-      add.template operator()<kStore, kSink>();
-      add.template operator()<kSink, kStore>();
-    }
-  };
-  loops.cost = F::kCost;
-  loops.byte_result = F::kByteResult;
-  add_sink.template operator()<kStore>();
-  if constexpr (!kBackward && F::kCost <= 2 && std::is_same_v<T, float> && requires(V x) { F{}.value(x, x); }) {
-    loops.by_codec[kFloat16] = coded_loop<F, HalfCodec<Float16>>;
-    loops.by_codec[kBFloat16] = coded_loop<F, HalfCodec<BFloat16>>;
-    if constexpr (F::kTakesCodes) loops.by_codec[kCodes] = coded_loop<F, ByteCodec>;
-  }
-  if constexpr (kSums) {
-    add_sink.template operator()<kSumRows>();
-    add_sink.template operator()<kSumColumns>();
-  }
-}
-
-template <class Functors>
-void install_functors(Kernels& table) {
-  Functors::each([&]<class F>() {
-    F::Compute::each([&]<class T>() {
-      install_face<Forward<F>, T>(table.loops(false, F::kId, dtype_of<T>));
-      if constexpr (Differentiable<F, Vector<T>>) install_face<Backward<F>, T>(table.loops(true, F::kId, dtype_of<T>));
-    });
-  });
-}
 
 }  // namespace
 }  // namespace torchext::cpu::TX_ISA

@@ -11,7 +11,7 @@ using Halfv = Narrow<uint16_t>;
 
 template <class Format>
 struct Halves {
-  static TX_INLINE Floatv decode(Halfv x) { return Format::template decode<Floatv>(widen<uint16_t>(x)); }
+  static TX_INLINE Floatv decode(Halfv x) { return Format::template decode<Floatv>(extend<Wordv>(x)); }
   static TX_INLINE Halfv encode(Floatv x) { return narrow(Format::encode(x)); }
 };
 

@@ -22,6 +22,22 @@ struct Whole {
   }
 };
 
+// Stores past the caches, which spares reading each line first. See `finish_streaming`.
+struct Streaming : Whole {
+  static TX_INLINE bool suits(const char* to) { return reinterpret_cast<uintptr_t>(to) % 64 == 0; }
+
+#ifdef TX_X86
+  template <class V>
+  static TX_INLINE void store(char* to, V x) {
+    if constexpr (sizeof(V) == kVectorBytes) {
+      TX_X86(stream_ps)(reinterpret_cast<float*>(to), (Vector<float>)x);
+    } else {
+      Whole::store(to, x);
+    }
+  }
+#endif
+};
+
 struct Part {
   int count;  // of lanes, which may be 0
 

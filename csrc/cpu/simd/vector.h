@@ -82,6 +82,16 @@ struct Lanes<V> {
       using Wide = Vector<double, kCount>;
       return __builtin_convertvector(__builtin_convertvector(a, Wide) / __builtin_convertvector(b, Wide), V);
     } else {
+      // So they do wider ones below 2^51, which convert by adding a number whose last bit is 1.
+      if constexpr (std::is_signed_v<Element>) {
+        using Wide = Vector<double, kCount>;
+        constexpr uint64_t kLimit = uint64_t{1} << 51;
+        if (!any((((Unsigned)a + kLimit) | ((Unsigned)b + kLimit)) >= 2 * kLimit)) {
+          const Wide rounder = Lanes<Wide>::splat(0x1.8p52);
+          const auto real = [&](V x) TX_LAMBDA { return (Wide)(x + (V)rounder) - rounder; };
+          return (V)(Lanes<Wide>::trunc(real(a) / real(b)) + rounder) - (V)rounder;
+        }
+      }
       return a / b;
     }
   }

@@ -55,23 +55,48 @@ TX_INLINE auto mask_bytes(M mask) {
   }
 }
 
-template <class T>
-TX_INLINE Wordv widen(Narrow<T> x) {
-#ifdef TX_X86
-  if constexpr (std::is_same_v<T, uint16_t>) {
-    return (Wordv)TX_X86(cvtepu16_epi32)((Vector<long long, kVectorBytes / 16>)x);
-  } else {
-    __m128i padded = {};
-    if constexpr (sizeof x == sizeof padded) {
-      padded = (__m128i)x;
-    } else {
-      padded = _mm_cvtsi64_si128((long long)x);
-    }
-    return (Wordv)TX_X86(cvtepu8_epi32)(padded);
-  }
+// AVX2 has no cheap way to narrow one mask, but packs four together.
+template <class V>
+constexpr int kMaskGroup = kVectorBytes == 32 && sizeof(Element<V>) == 4 ? 4 : 1;
+
+template <class M>
+TX_INLINE Vector<int8_t> group_bytes([[maybe_unused]] const M (&masks)[4]) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  const __m256i packed = _mm256_packs_epi16(_mm256_packs_epi32((__m256i)masks[0], (__m256i)masks[1]),
+                                            _mm256_packs_epi32((__m256i)masks[2], (__m256i)masks[3]));
+  return -(Vector<int8_t>)_mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
 #else
-  return __builtin_convertvector(x, Wordv);
+  static_assert(sizeof(M) == 0, "see kMaskGroup");
+  return Vector<int8_t>{};
 #endif
+}
+
+// To a whole vector of 32-bit or 64-bit integers.
+template <class Wide, class V>
+TX_INLINE Wide extend(V x) {
+#ifdef TX_X86
+  if constexpr (sizeof(V) < sizeof(Wide)) {
+    Vector<long long, (sizeof x + 15) / 16 * 2> padded;
+    if constexpr (sizeof x >= 16) {
+      padded = (decltype(padded))x;
+    } else {
+      padded = _mm_cvtsi64_si128(bit_cast<typename IntegerOfSize<sizeof x>::Signed>(x));
+    }
+#define TX_EXTEND(T, from, bits)                                                    \
+  if constexpr (std::is_same_v<Element<V>, T> && sizeof(Element<Wide>) == bits / 8) \
+  return (Wide)TX_X86(cvt##from##_epi##bits)(padded)
+    TX_EXTEND(uint8_t, epu8, 32);
+    TX_EXTEND(int8_t, epi8, 32);
+    TX_EXTEND(uint16_t, epu16, 32);
+    TX_EXTEND(int16_t, epi16, 32);
+    TX_EXTEND(uint8_t, epu8, 64);
+    TX_EXTEND(int8_t, epi8, 64);
+    TX_EXTEND(int16_t, epi16, 64);
+    TX_EXTEND(int32_t, epi32, 64);
+#undef TX_EXTEND
+  }
+#endif
+  return __builtin_convertvector(x, Wide);
 }
 
 // For lanes that fit 16 bits.
