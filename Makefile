@@ -62,8 +62,10 @@ test-cuda: build
 bench-cuda: build
 	$(RUN) $(PYTHON) -m benchmarks --device cuda --peers eager,inductor $(ARGS)
 
-# Python itself is not instrumented, so the runtimes are preloaded. Its leaks are not ours.
-sanitize: export SANITIZE = -O1 -g1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all
+# Python itself is not instrumented, so the runtimes are preloaded. Its leaks are not ours. Tracking the scope
+# of each inlined temporary would make the kernels take many times as long to build.
+sanitize: export SANITIZE = -O1 -g1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all \
+  -fno-sanitize-address-use-after-scope
 sanitize: compiler $(READY)
 	$(call copy_checkout,build/sanitized)
 	export PATH="$(SCRIPTS):$$PATH" && cd build/sanitized && python3 setup.py -q build_ext --inplace && \

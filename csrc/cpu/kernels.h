@@ -70,14 +70,14 @@ struct Selection {
   const char *on, *off;
 };
 
-// Rows of a table, end to end. The table may be read up to kLongestSurplus bytes from the start of a row.
+// Rows of a table, end to end. The table may be read up to kLongestGathered bytes from the start of a row.
 struct Gather {
   const char* table;
   const int32_t* labels;
   char* to;
   int64_t count, bytes;
 };
-constexpr int kLongestSurplus = 256;  // and no row is longer
+constexpr int kLongestGathered = 64;
 
 // A complex double is aligned like a double.
 struct Bits16 {

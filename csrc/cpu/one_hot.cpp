@@ -17,7 +17,6 @@ constexpr int64_t kRunBytes = 16 << 10;
 constexpr int64_t kSelectedRunBytes = 256;
 constexpr int64_t kSparseBytes = 256;  // for each label: then the fill is nearly all of the work
 constexpr int64_t kLargestRowBytes = 256 << 10;
-constexpr int64_t kTableBytes = 8 << 10;
 
 bool is_uniform(const ClassValues& values) { return !values.outer_stride && !values.class_stride; }
 
@@ -123,9 +122,10 @@ class Block {
 template <class Value>
 bool write_from_table(const OneHotJob& job) {
   const int64_t depth = job.labels.rule.depth, row_bytes = depth * sizeof(Value);
-  int8_t every_label[128];
+  constexpr int kMostRows = kLongestGathered - kIgnoredLabel;
+  int8_t every_label[kMostRows];
   for (int64_t i = 0; i < depth - kIgnoredLabel; ++i) every_label[i] = kIgnoredLabel + i;
-  alignas(64) char table[kTableBytes + kLongestSurplus] = {};
+  alignas(64) char table[(kMostRows + 1) * kLongestGathered] = {};
   OneHotJob sample = job;
   sample.labels = {reinterpret_cast<char*>(every_label),
                    Dtype::I8,
@@ -152,7 +152,7 @@ bool write(const OneHotJob& job) {
   constexpr int64_t kSize = sizeof(Value);
   const int64_t depth = job.labels.rule.depth, position_bytes = depth * kSize, table_rows = depth - kIgnoredLabel;
   const bool sparse = position_bytes >= kSparseBytes;
-  if (job.inner == 1 && !sparse && table_rows * position_bytes <= kTableBytes && job.outer >= 64 + 4 * table_rows &&
+  if (job.inner == 1 && position_bytes <= kLongestGathered && job.outer >= 64 + 4 * table_rows &&
       !job.on.outer_stride && !job.off.outer_stride) {
     return write_from_table<Value>(job);
   }

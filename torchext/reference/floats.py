@@ -31,12 +31,13 @@ def _extremum(a: Operand, b: Operand, sign: int) -> Tensor:
         # Of two zeros, the number wins if it has the winning sign.
         wins = number == 0 and math.copysign(1, number) == sign
         compare = (torch.le if wins else torch.lt) if sign > 0 else (torch.ge if wins else torch.gt)
-        return torch.where(compare(x, y), y, x)
+        return torch.where(compare(x, number), y, x)
     # torch.maximum leaves the sign open where two zeros meet. A sum settles that, and passes NaN on.
+    # With `x > y` in its place, the partitioner saves that mask, which Inductor's CPU code is slow to write.
     ordinary = x.abs() + y.abs() > 0
     if sign > 0:
-        return torch.where(ordinary, torch.where(x > y, x, y), x + y)
-    return torch.where(ordinary, torch.where(x < y, x, y), -(-x - y))
+        return torch.where(ordinary, torch.maximum(x, y), x + y)
+    return torch.where(ordinary, torch.minimum(x, y), -(-x - y))
 
 
 def _exact_floor(x: Tensor, y: Tensor) -> Tensor:

@@ -37,8 +37,8 @@ constexpr int kAhead = 2048;
 template <int kMove = 8>
 void gather_rows(const Gather& given) {
   const Gather rows = given;
-  if constexpr (kMove < kLongestSurplus) {
-    if (rows.bytes > kMove) return gather_rows < kMove<32 ? 2 * kMove : kMove + 32>(given);
+  if constexpr (kMove < kLongestGathered) {
+    if (rows.bytes > kMove) return gather_rows<2 * kMove>(given);
   }
   using V = Raw<1, lesser(kMove, lesser(kVectorBytes, 32))>;
   char* to = rows.to;
@@ -46,7 +46,7 @@ void gather_rows(const Gather& given) {
   for (const int64_t whole = rows.count - (kMove - 1) / rows.bytes; i < whole; ++i, to += rows.bytes) {
     const char* from = rows.table + rows.labels[i] * rows.bytes;
     // Small stores fill the processor's queue long before they reach the next lines.
-    TX_UNROLL for (int at = 0; at < kMove; at += 64) __builtin_prefetch(to + kAhead + at, 1);
+    __builtin_prefetch(to + kAhead, 1);
     TX_UNROLL for (int at = 0; at < kMove; at += sizeof(V)) Whole::store(to + at, Whole::load<V>(from + at));
   }
   for (; i < rows.count; ++i, to += rows.bytes)

@@ -78,7 +78,12 @@ struct Lanes<V> {
 
   static TX_INLINE V quotient(V a, V b) {
     if constexpr (kSingle) {
-      // Doubles divide 32-bit integers exactly, and unlike them in vectors.
+      // Floats divide integers below 2^22 exactly, as doubles do all of these, and unlike them in vectors.
+      constexpr uint32_t kLimit = 1 << 22;
+      if (!any((V)((((Unsigned)a + kLimit) | ((Unsigned)b + kLimit)) >= 2 * kLimit))) {
+        using Floats = Vector<float, kCount>;
+        return __builtin_convertvector(__builtin_convertvector(a, Floats) / __builtin_convertvector(b, Floats), V);
+      }
       using Wide = Vector<double, kCount>;
       return __builtin_convertvector(__builtin_convertvector(a, Wide) / __builtin_convertvector(b, Wide), V);
     } else {
@@ -86,7 +91,7 @@ struct Lanes<V> {
       if constexpr (std::is_signed_v<Element>) {
         using Wide = Vector<double, kCount>;
         constexpr uint64_t kLimit = uint64_t{1} << 51;
-        if (!any((((Unsigned)a + kLimit) | ((Unsigned)b + kLimit)) >= 2 * kLimit)) {
+        if (!any((V)((((Unsigned)a + kLimit) | ((Unsigned)b + kLimit)) >= 2 * kLimit))) {
           const Wide rounder = Lanes<Wide>::splat(0x1.8p52);
           const auto real = [&](V x) TX_LAMBDA { return (Wide)(x + (V)rounder) - rounder; };
           return (V)(Lanes<Wide>::trunc(real(a) / real(b)) + rounder) - (V)rounder;
