@@ -10,6 +10,8 @@
 
 namespace torchext::cpu {
 
+constexpr int64_t kBlockTerms = 16;  // that are added in the compute type
+
 // What a tile does with a result. Sums are added to totals of `total_dtype`.
 enum Sink : int {
   kUnused,
@@ -38,8 +40,9 @@ struct Tile {
   Stream streams[kSlots];
   int64_t rows, columns;
   Settings settings;
-  bool prefetch = false;  // the rows that follow, where columns are summed
-  bool bypass = false;    // the caches, when storing
+  bool prefetch = false;    // the rows that follow, where columns are summed
+  bool bypass = false;      // the caches, when storing
+  bool whole_sums = false;  // columns are stored as they are summed, with no totals
 };
 
 using TileLoop = void (*)(const Tile&);

@@ -12,6 +12,19 @@ namespace torchext::cpu {
 namespace {
 
 constexpr int64_t kLeastTaskColumns = 256;
+constexpr int64_t kLeastTaskPlanes = 24;  // that share the work of loading a tile
+
+PartitionRules rules_for(const Tiling& tiling, int64_t task_size) {
+  const bool shares_loads = tiling.stacks && tiling.revisit;
+  const int64_t rows = tiling.whole_sums ? tiling.rows
+                       : tiling.rows == tiling.job.plan.axes[1].extent
+                           ? 1
+                           : lesser<int64_t>(tiling.rows, tiling.revisit ? 64 : 8);
+  return {task_size,
+          {shares_loads ? kLeastTaskColumns / 2 : kLeastTaskColumns, rows, shares_loads ? kLeastTaskPlanes : 1},
+          {tiling.has_totals(kOut), tiling.has_totals(kSecondOut)},
+          tiling.revisit};
+}
 
 void map_each_gradient(const MapJob& job) {
   for (int slot : {kOut, kSecondOut}) {
@@ -26,7 +39,7 @@ void map(MapJob& job) {
   if (map_widened(job)) return;
   const Tiling tiling(job);
   Plan& plan = job.plan;
-  const bool summed[kOutputs] = {job.operands[kOut].summed, job.operands[kSecondOut].summed};
+  const bool summed[kOutputs] = {tiling.has_totals(kOut), tiling.has_totals(kSecondOut)};
   const int64_t task_size = kTaskBytes / (tiling.compute_size * tiling.cost);
   char* data[kSlots];
   for (int slot = 0; slot < kSlots; ++slot) data[slot] = job.operands[slot].data;
@@ -37,15 +50,7 @@ void map(MapJob& job) {
   const bool crossed = summed[0] && summed[1] && job.backward;
   if (crossed && tiling.revisit && tiling.cost == 1 && plan.size() >= task_size) return map_each_gradient(job);
   Partition cut;
-  const int64_t least_rows = tiling.revisit ? std::min<int64_t>(tiling.rows, 64) : std::min<int64_t>(tiling.rows, 8);
-  if (!partition(plan,
-                 {task_size,
-                  {kLeastTaskColumns, tiling.rows == plan.axes[1].extent ? 1 : least_rows},
-                  {summed[0], summed[1]},
-                  tiling.revisit},
-                 cut)) {
-    return map_each_gradient(job);
-  }
+  if (!partition(plan, rules_for(tiling, task_size), cut)) return map_each_gradient(job);
 
   std::optional<Totals> totals[kOutputs];
   for (int o = 0; o < kOutputs; ++o) {

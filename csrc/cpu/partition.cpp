@@ -32,7 +32,7 @@ int64_t measure(const Plan& plan, const PartitionRules& rules, Partition& cut) {
 
 // Long runs are cut at whole cache lines.
 int64_t halved(int64_t extent) {
-  return extent >= 512 ? ceil_div<int64_t>(extent, 128) * 64 : ceil_div<int64_t>(extent, 2);
+  return extent >= 256 ? ceil_div<int64_t>(extent, 128) * 64 : ceil_div<int64_t>(extent, 2);
 }
 
 }  // namespace
@@ -62,7 +62,7 @@ bool partition(const Plan& plan, const PartitionRules& rules, Partition& cut) {
   const int64_t affordable = std::max(kept, std::min(kMostKeptTotals, size / kTermsPerKeptTotal));
   for (int d = plan.rank - 1; d >= 0; --d) {
     while (cut.tasks < kMostTasks && size >= 2 * rules.task_size * cut.tasks &&
-           cut.box[d] >= 2 * (d < 2 ? rules.least[d] : 1)) {
+           cut.box[d] >= 2 * (d < 3 ? std::max<int64_t>(rules.least[d], 1) : 1)) {
       const int64_t before = cut.box[d];
       cut.box[d] = halved(before);
       if (measure(plan, rules, cut) > affordable) {

@@ -21,7 +21,7 @@ struct Partition {
 
 struct PartitionRules {
   int64_t task_size;                   // elements that are worth a thread
-  int64_t least[2];                    // boxes are no smaller along axes 0 and 1, unless the totals need it
+  int64_t least[3];                    // boxes are no smaller along the first axes, unless the totals need it
   int64_t totals_each[kOutputs] = {};  // for each element of a summed output
   bool square = false;                 // boxes reuse their inputs, so long runs matter less than short sides
 };

@@ -44,6 +44,7 @@ void TileRunner::run_tile(char* const (&at)[kSlots], int64_t planes, int64_t row
   tile.settings = job.settings;
   tile.prefetch = tiling_.prefetch;
   tile.bypass = tiling_.bypass;
+  tile.whole_sums = tiling_.whole_sums;
   for (int slot = 0; slot < kSlots; ++slot) {
     if (!tiling_.uses(slot)) {
       tile.streams[slot] = kUnusedStream;
@@ -76,6 +77,9 @@ void TileRunner::run_tile(char* const (&at)[kSlots], int64_t planes, int64_t row
 Stream TileRunner::load(int slot, View from, int64_t rows, int64_t columns) {
   const int size = tiling_.compute_size;
   const bool spread = tiling_.flat && (from.row || from.column);
+  // Every vector of a flat run holds the same values of a row that divides it.
+  const bool periodic = spread && !from.row && tiling_.lanes % columns == 0;
+  if (periodic) rows = tiling_.lanes / columns;
   const int64_t own_rows = from.row ? rows : 1, own_columns = from.column ? columns : 1;
   const int64_t wanted_rows = spread ? rows : own_rows,
                 wanted_columns = spread || from.column ? columns : tiling_.lanes;
@@ -84,7 +88,8 @@ Stream TileRunner::load(int slot, View from, int64_t rows, int64_t columns) {
 
   const Pipeline& pipeline = tiling_.pipelines[slot];
   const View buffer = {buffers_[slot].bytes, wanted_columns * size, size};
-  const Stream stream = {buffer.data, from.row ? buffer.row : 0, spread || from.column ? tiling_.lanes * size : 0};
+  const bool advances = !periodic && (spread || from.column);
+  const Stream stream = {buffer.data, from.row ? buffer.row : 0, advances ? tiling_.lanes * size : 0};
   loaded = {from.data, wanted_rows, wanted_columns, stream};
   if (pipeline.empty() || (own_rows == wanted_rows && own_columns == wanted_columns)) {
     pipeline.run(from, buffer, wanted_rows, wanted_columns, spare_);

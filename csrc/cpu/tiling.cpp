@@ -52,6 +52,7 @@ Tiling::Tiling(MapJob& map) : job(map), compute_size(size_of(map.compute)) {
   choose_codec(loops);
   choose_extents();
   choose_traffic();
+  whole_sums = columns_are_whole_sums();
 }
 
 void Tiling::choose_axes(Plan& plan) {
@@ -182,6 +183,14 @@ void Tiling::choose_extents() {
   columns = std::min(columns, capacity);
   rows = std::min(rows, capacity / columns);
   if (rows > 4 && sums_columns) rows -= rows % 4;
+}
+
+bool Tiling::columns_are_whole_sums() const {
+  if (!sums_columns_alone(sinks[0], sinks[1]) || rows > kBlockTerms) return false;
+  const int slot = uses(kOut) ? kOut : kSecondOut;
+  const Operand& output = job.operands[slot];
+  return output.dtype == job.compute && output.transform == Transform::None && is_contiguous(slot) &&
+         job.plan.footprint(slot) * rows == job.plan.size();
 }
 
 void Tiling::choose_traffic() {

@@ -26,9 +26,11 @@ struct Tiling {
 
   bool coded[kSlots] = {};  // and converts it with its codec
   bool prefetch = false, bypass = false;
-  bool stacks = false;  // tiles along axis 2 differ only in their addresses
+  bool stacks = false;      // tiles along axis 2 differ only in their addresses
+  bool whole_sums = false;  // a column is one block of terms and all of its sum, so the loop stores the output itself
 
   bool uses(int slot) const { return slots_used >> slot & 1; }
+  bool has_totals(int slot) const { return job.operands[slot].summed && !whole_sums; }
 
  private:
   void choose_axes(Plan& plan);
@@ -37,6 +39,7 @@ struct Tiling {
   bool is_contiguous(int slot) const;
   void choose_extents();
   void choose_traffic();
+  bool columns_are_whole_sums() const;
 };
 
 }  // namespace torchext::cpu

@@ -28,6 +28,7 @@ struct Overload {
 struct Entry {
   std::vector<Overload> overloads;
   bool has_out = false;
+  torch::jit::Stack spare;  // the last call's, to spare the next an allocation
 };
 
 bool to_int(PyObject* object, int64_t& value) {
@@ -89,7 +90,7 @@ PyObject* call(PyObject* self, PyObject* const* arguments, Py_ssize_t given) {
   if (at::impl::torch_function_mode_enabled()) Py_RETURN_NONE;
   Entry& entry = *static_cast<Entry*>(PyCapsule_GetPointer(self, nullptr));
   const size_t count = given - (entry.has_out && given && arguments[given - 1] == Py_None);
-  torch::jit::Stack stack;
+  torch::jit::Stack stack = std::move(entry.spare);
   stack.reserve(count);
   for (Overload& overload : entry.overloads) {
     if (overload.parameters.size() != count) continue;
@@ -105,7 +106,9 @@ PyObject* call(PyObject* self, PyObject* const* arguments, Py_ssize_t given) {
       const pybind11::gil_scoped_release release;
       overload.op.callBoxed(stack);
     }
-    return THPVariable_Wrap(std::move(stack[0]).toTensor());
+    at::Tensor result = std::move(stack[0]).toTensor();
+    entry.spare = std::move(stack);
+    return THPVariable_Wrap(std::move(result));
   }
   Py_RETURN_NONE;
   END_HANDLE_TH_ERRORS

@@ -12,10 +12,11 @@ from torch.utils._pytree import tree_map
 
 from torchext import _C
 from torchext._library import BUILD
-from torchext.reference import REFERENCES, one_hot
+from torchext.reference import REFERENCES, elementwise, one_hot
 from torchext.reference.elementwise import Call
 
 _ops = torch.ops.torchext
+_LONGEST_SHORT_ROW = 7
 
 
 def _fuses_elementwise(call: Call) -> bool:
@@ -31,6 +32,34 @@ def _fuses_elementwise(call: Call) -> bool:
     return call.op != "div_floor" and not (call.op == "exp" and call.number is not None)
 
 
+def _pairs_short_rows(call: Call) -> bool:
+    """Whether this compares or measures all pairs of points or boxes, whose few coordinates are the last axis."""
+    # Importing it takes long, and a compiler has done so by now.
+    from torch.fx.experimental.symbolic_shapes import statically_known_true as known
+
+    a, b = call.a, call.b
+    if a is None or b is None or not a.is_cpu or min(a.dim(), b.dim()) < 2:
+        return False
+    rank = max(a.dim(), b.dim())
+    shapes = [(1,) * (rank - x.dim()) + tuple(x.shape) for x in (a, b)]
+    broadcast = [[known(size == 1) for size in shape[:-1]] for shape in shapes]
+    crossed = {(True, False), (False, True)} <= set(zip(*broadcast, strict=True))
+    short = all(known(shape[-1] >= 2) and known(shape[-1] <= _LONGEST_SHORT_ROW) for shape in shapes)
+    consumed = any(d % rank == rank - 1 for d in call.dims or ()) or call.function in ("maximum", "minimum")
+    return crossed and short and consumed
+
+
+def _by_coordinate(*operands: Tensor) -> tuple[Tensor, ...]:
+    """Inductor leaves a loop over short rows scalar, but vectorises one along a copy of each coordinate."""
+
+    def stored_apart(x: Tensor) -> Tensor:
+        planes = x.movedim(-1, 0).contiguous()
+        # Without as_strided, Inductor would fold the copy away.
+        return planes.as_strided(planes.shape, planes.stride()).movedim(0, -1)
+
+    return tuple(x if x.shape[-2] == 1 else stored_apart(x) for x in operands)
+
+
 def _checked_labels(indices: Tensor, depth: int, ignore_index: int | None, out_of_range: str) -> Tensor:
     """A failed assertion in Inductor's threads would abort the process, so a kernel checks the labels."""
     resolve: one_hot.Labels = _ops._labels.default if out_of_range == "error" else one_hot.labels
@@ -39,7 +68,10 @@ def _checked_labels(indices: Tensor, depth: int, ignore_index: int | None, out_o
 
 def _fused_form(op: torch._ops.OpOverload, arguments: tuple[Any, ...]) -> Callable[..., Any] | None:
     if op is _ops._elementwise.default:
-        return REFERENCES[op] if _fuses_elementwise(Call(*arguments)) else None
+        call = Call(*arguments)
+        if not _fuses_elementwise(call):
+            return None
+        return partial(elementwise.forward, arrange=_by_coordinate) if _pairs_short_rows(call) else REFERENCES[op]
     if op is _ops._elementwise_backward.default:
         return REFERENCES[op] if _fuses_elementwise(Call(*arguments[1:-1])) else None
     if op is _ops._one_hot.default:

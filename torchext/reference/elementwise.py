@@ -1,7 +1,7 @@
 """The reference for `_elementwise`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -77,11 +77,12 @@ class Described:
         return sums / call.count(self.shape) if call.mean else sums
 
 
-def forward(*arguments: Any) -> Tensor:
+def forward(*arguments: Any, arrange: Callable[[Any, Any], tuple[Any, Any]] = lambda a, b: (a, b)) -> Tensor:
+    """`arrange` may give float operands other strides."""
     call = Call(*arguments)
     described = Described(call)
     if described.common.is_floating_point:
-        terms = floats.VALUES[call.function](*described.float_operands())
+        terms = floats.VALUES[call.function](*arrange(*described.float_operands()))
     elif 0 in described.shape:
         terms = torch.zeros(described.shape, dtype=described.result, device=described.device)
     else:

@@ -23,7 +23,7 @@ def _extremum(sign: int, share: float) -> Slope:
     def slope(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
         x, y = tensors(a, b) if sign > 0 else tensors(b, a)
         if share == 0.5:
-            return torch.where(x < y, 0, torch.where(x > y, g, g / 2))
+            return torch.where(x < y, 0, torch.where(y < x, g, g / 2))
         return torch.where(x < y, 0, g) if share else torch.where(x > y, g, 0)
 
     return slope

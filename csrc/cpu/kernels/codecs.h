@@ -27,23 +27,29 @@ struct IntegerCodec {
   }
 };
 
-// An int8 code with its top bit flipped is a uint8 code whose zero point is 128 more.
+// An int8 code with its top bit flipped is a uint8 code whose zero point is 128 more. Set in the low bits of 2^23,
+// that code needs no conversion to a float.
 struct ByteCodec {
   using Stored = Narrow<uint8_t>;
-  Stored flip;
-  Floatv scale, inverse_scale, zero_point;
+  static constexpr float kBias = 0x1p23;
+  Wordv flip_and_bias;
+  Floatv scale, inverse_scale, zero_point, biased_zero_point;
+  Quantize quantize;
 
   TX_INLINE explicit ByteCodec(const Operand& codes)
-      : flip(splat<Stored>(-lowest_code(codes.dtype))),
+      : flip_and_bias(splat<Wordv>(bit_cast<uint32_t>(kBias) | static_cast<uint32_t>(-lowest_code(codes.dtype)))),
         scale(splat<Floatv>(codes.scale)),
         inverse_scale(splat<Floatv>(1 / codes.scale)),
-        zero_point(splat<Floatv>(codes.shift - lowest_code(codes.dtype))) {}
-
-  TX_INLINE Floatv decode(Stored codes) const {
-    return Dequantize{}.value(__builtin_convertvector(extend<Signed<Floatv>>(codes ^ flip), Floatv), scale, zero_point);
+        zero_point(splat<Floatv>(codes.shift)),
+        biased_zero_point(splat<Floatv>(kBias + codes.shift - lowest_code(codes.dtype))) {
+    quantize.settings.lowest_code = lowest_code(codes.dtype);
   }
 
-  TX_INLINE Stored encode(Floatv x) const { return low_bytes(Quantize{}.value(x, inverse_scale, zero_point)) ^ flip; }
+  TX_INLINE Floatv decode(Stored codes) const {
+    return Dequantize{}.value(bit_cast<Floatv>(extend<Wordv>(codes) ^ flip_and_bias), scale, biased_zero_point);
+  }
+
+  TX_INLINE Stored encode(Floatv x) const { return low_bytes(quantize.value(x, inverse_scale, zero_point)); }
 };
 
 }  // namespace

@@ -19,12 +19,12 @@ class ColumnLoop {
     ColumnLoop loop;
     loop.face_.functor.settings = tile.settings;
     Cursor start = loop.steps_.open(tile);
-    const int64_t rows = tile.rows;
+    loop.rows_ = tile.rows, loop.whole_sums_ = tile.whole_sums;
     const bool prefetch = tile.prefetch;
     int64_t left = tile.columns;
-    for (; left >= kWide * kCount; left -= kWide * kCount) loop.template columns<kWide>(start, rows, prefetch, Whole{});
-    for (; left >= kCount; left -= kCount) loop.template columns<1>(start, rows, prefetch, Whole{});
-    if (left) loop.template columns<1>(start, rows, false, Part{static_cast<int>(left)});
+    for (; left >= kWide * kCount; left -= kWide * kCount) loop.template columns<kWide>(start, prefetch, Whole{});
+    for (; left >= kCount; left -= kCount) loop.template columns<1>(start, prefetch, Whole{});
+    if (left) loop.template columns<1>(start, false, Part{static_cast<int>(left)});
   }
 
  private:
@@ -54,26 +54,33 @@ class ColumnLoop {
   }
 
   template <int kWidth, class Access>
-  TX_INLINE void columns(Cursor& start, int64_t rows, bool prefetch, Access access) const {
+  TX_INLINE void columns(Cursor& start, bool prefetch, Access access) const {
     Cursor cursor = start;
     Total<V> totals[kWidth];
-    for (int64_t left = rows; left > 0; left -= kBlockTerms) {
+    for (int64_t left = rows_; left > 0; left -= kBlockTerms) {
       [[maybe_unused]] Cursor again = cursor;
       const int64_t count = lesser(left, kBlockTerms);
       auto block = sum_block<kWidth, false>(cursor, count, access);
       if constexpr (kHasZeroRule<Face>) {
         if (TX_RARELY(any(block != block))) block = sum_block<kWidth, true>(again, count, access);
       }
+      if (whole_sums_) {
+        TX_UNROLL for (int i = 0; i < kWidth; ++i, start.move(steps_.along))
+            access.store(start.at[kResult], block.part[i]);
+        return;
+      }
       TX_UNROLL for (int i = 0; i < kWidth; ++i) totals[i].add(block.part[i]);
     }
     TX_UNROLL for (int i = 0; i < kWidth; ++i, start.move(steps_.along)) {
       totals[i].template add_to<kSumColumns>(start.at[kResult]);
-      if (prefetch && i * sizeof(V) % 64 == 0) steps_.prefetch(start, rows);
+      if (prefetch && i * sizeof(V) % 64 == 0) steps_.prefetch(start, rows_);
     }
   }
 
   Face face_;
   Steps steps_;
+  int64_t rows_;
+  bool whole_sums_;
 };
 
 }  // namespace

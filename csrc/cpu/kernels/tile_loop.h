@@ -10,8 +10,6 @@
 namespace torchext::cpu::TX_ISA {
 namespace {
 
-constexpr int64_t kBlockTerms = 16;  // that are added in the compute type
-
 template <class Face>
 constexpr bool kIsBackward = std::is_same_v<Face, Backward<decltype(Face::functor)>>;
 
