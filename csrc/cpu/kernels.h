@@ -71,6 +71,7 @@ struct Selection {
   char* to;
   int64_t count, own_class;
   const char *on, *off;
+  bool bypass;  // the caches
 };
 
 // Rows of a table, end to end. The table may be read up to kLongestGathered bytes from the start of a row.

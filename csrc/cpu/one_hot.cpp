@@ -39,7 +39,8 @@ class Block {
         first_label_(first_row * inner_ + first),
         on_(job.on),
         off_(job.off),
-        out_(reinterpret_cast<Value*>(job.out) + first_row * depth_ * inner_ + first) {
+        out_(reinterpret_cast<Value*>(job.out) + first_row * depth_ * inner_ + first),
+        bypass_(outgrows_caches(job.outer * depth_ * inner_ * kSize)) {
     for (ClassValues* values : {&on_, &off_}) {
       values->data += first_row / job.rows_per_value * values->outer_stride;
       if (job.rows_per_value > 1) values->outer_stride = 0;
@@ -70,6 +71,7 @@ class Block {
     const int64_t depth = depth_, inner = inner_, length = length_, all = rows_ * length;
     const ClassValues on = on_;
     const bool clears = !is_zero(off_, kSize);
+    const bool plain_rows = inner == 1 && is_uniform(on) && !(clears && labels_.rule.ignores);
     const char* on_values = on.data;
     Value* row = out_;
     int64_t labels[kLabelRun];
@@ -77,6 +79,14 @@ class Block {
     for (int64_t start = 0, position = 0; start < all; start += kLabelRun) {
       const int64_t count = std::min(kLabelRun, all - start);
       strayed |= resolve_run(labels_, first_label_ + start, count, sizeof *labels, labels);
+      if (plain_rows) {
+        const Value value = *reinterpret_cast<const Value*>(on_values);
+#pragma GCC unroll 4
+        for (int64_t i = 0; i < count; ++i, row += depth) {
+          if (labels[i] >= 0) row[labels[i]] = value;
+        }
+        continue;
+      }
       for (int64_t i = 0; i < count; ++i) {
         const int64_t label = labels[i];
         if (label >= 0) {
@@ -106,10 +116,11 @@ class Block {
           kernels().select[__builtin_ctz(kSize)]({reinterpret_cast<char*>(labels),
                                                   reinterpret_cast<char*>(out_ + (r * depth_ + c) * inner_ + start),
                                                   count, c, on_.data + r * on_.outer_stride + c * on_.class_stride,
-                                                  off_.data + r * off_.outer_stride + c * off_.class_stride});
+                                                  off_.data + r * off_.outer_stride + c * off_.class_stride, bypass_});
         }
       }
     }
+    if (bypass_) finish_streaming();
     return strayed;
   }
 
@@ -117,6 +128,7 @@ class Block {
   int64_t depth_, inner_, rows_, length_, first_label_;
   ClassValues on_, off_;
   Value* out_;
+  bool bypass_;
 };
 
 template <class Value>

@@ -272,3 +272,30 @@ def test_a_compiled_forward_pass_saves_no_masks(name):
     x, y = (torch.ones(9, 9, requires_grad=True) for _ in range(2))
     torch.compile(lambda x, y: getattr(torchext, name)(x @ x, y @ y), fullgraph=True, backend=backend)(x, y)
     assert set(saved) == {torch.float32}
+
+
+@pytest.mark.parametrize("coordinates", [2, 3, 7])
+def test_all_pairs_of_short_rows(coordinates):
+    def function(a, b):
+        rows, batched = a[:, None], a.view(3, 7, 1, -1)
+        sums = [torchext.sum_of(name, rows, b, -1) for name in ("squared_difference", "lt")]
+        return torchext.maximum(rows, b), torchext.minimum(b, batched).prod(-1), *sums
+
+    def run(function):
+        torch.manual_seed(0)
+        a, b = (torch.rand(rows, 2 * coordinates, requires_grad=True) for rows in (21, 35))
+        results = function(a[:, ::2], b[:, coordinates:])
+        return results, torch.autograd.grad(sum(result.sum() for result in results), (a, b))
+
+    assert_close(run(torch.compile(function, fullgraph=True, dynamic=False)), run(function), check_stride=True)
+
+
+def test_a_divisor_gets_the_gradient_of_eager_at_extreme_values():
+    values = torch.tensor([0, -0.0, 1e-42, 1e-30, -1e-20, 0.3, -7, 1e20, 3e38, torch.inf, -torch.inf, torch.nan])
+    a, b, upstream = torch.cartesian_prod(values, values, values).t().contiguous()
+    b.requires_grad_()
+    found, expected = (
+        torch.autograd.grad(divide(a, b), b, upstream)
+        for divide in (torch.compile(torchext.div, fullgraph=True), torchext.div)
+    )
+    assert_close(found, expected, equal_nan=True, rtol=1.3e-6, atol=1e-44)

@@ -11,7 +11,7 @@ from oracles.slopes import gradient_terms
 import torchext
 
 from .checks import ROUNDING_MODES, assert_close, assert_same, assert_sum, call_binary, check_binary
-from .tensors import FLOATS, HALVES, INF, INTEGERS, NAN, edge_values, leaf, tensor
+from .tensors import FLOATS, HALVES, INF, INTEGERS, NAN, edge_values, leaf, tensor, uniform
 
 pytestmark = pytest.mark.usefixtures("path")
 every_float = pytest.mark.parametrize("dtype", FLOATS, ids=str)
@@ -187,6 +187,7 @@ def test_masked_element_does_not_spoil_a_shared_gradient(dtype, create_graph):
         ("div", torch.float32, 1e-30, 1e-25, 1e-20),
         ("div", torch.float32, 1e-20, 1e20, 1e30),
         ("div", torch.float32, 1e30, 1e-10, 1e-20),
+        ("div", torch.float32, 2.5e38, 6, 9),
         ("div", torch.bfloat16, 1, 1e-20, 1e-10),
         ("div", torch.float16, 1, 1e-3, 1e-3),
         ("div", torch.float64, 1, 1e-200, 1e-150),
@@ -209,6 +210,27 @@ def test_gradients_neither_overflow_nor_underflow_on_the_way(name, dtype, a, b, 
     gradients = torch.autograd.grad(call_binary(name, a, b), (a, b), upstream, create_graph=create_graph)
     for actual, terms in zip(gradients, gradient_terms(name, a, b, upstream), strict=True):
         assert_sum(actual, terms, (1,))
+
+
+@pytest.mark.parametrize(("dtype", "low", "high"), [(torch.float32, -140, 127), (torch.float64, -1060, 1023)], ids=str)
+@with_and_without_a_graph
+def test_a_divisor_gradient_whose_quotients_both_leave_the_range(dtype, low, high, create_graph):
+    for a, upstream in (2.0**low, 2.0**high), (2.0**high, 2.0**low):
+        b = leaf([0.25], dtype)
+        found = gradient(torchext.div(tensor([a], dtype), b), b, [upstream], create_graph)
+        assert found.item() == -(2.0 ** (low + high + 4))
+
+
+@pytest.mark.parametrize("name", ["div", "pow"])
+def test_float32_gradients_over_the_whole_range(name):
+    a, b, upstream = (2 ** uniform((3, 20_000), torch.float64, -149, 127.9)).float()
+    b = b if name == "div" else uniform(b.shape, torch.float32, -2, 2) ** 3
+    narrow, wide = (
+        [x.to(dtype, copy=True).requires_grad_() for x in (a, b)] for dtype in (torch.float32, torch.float64)
+    )
+    found = torch.autograd.grad(call_binary(name, *narrow), narrow, upstream)
+    expected = torch.autograd.grad(getattr(torch, name)(*wide), wide, upstream.double())
+    torch.testing.assert_close(found, tuple(x.float() for x in expected), rtol=1e-5, atol=1e-38)
 
 
 @pytest.mark.parametrize(

@@ -189,3 +189,10 @@ def test_every_way_of_writing_rows(shape, depth, axis, dtype):
     indices = labels(shape, depth + 2, -2)
     for off_value, ignore_index in itertools.product([0, 3], [None, 1]):
         check_one_hot(indices, depth, 7, off_value, axis, dtype=dtype, ignore_index=ignore_index, out_of_range="wrap")
+
+
+@pytest.mark.parametrize("width", [512, 515])
+def test_planes_that_outgrow_the_caches(width):
+    indices = labels((512, width), 21)
+    expected = (indices == torch.arange(21).view(-1, 1, 1)).float()
+    assert torch.equal(torchext.one_hot(indices, 21, axis=0, dtype=torch.float32), expected)

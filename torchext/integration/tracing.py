@@ -49,15 +49,17 @@ def _pairs_short_rows(call: Call) -> bool:
     return crossed and short and consumed
 
 
-def _by_coordinate(*operands: Tensor) -> tuple[Tensor, ...]:
+def _by_coordinate(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
     """Inductor leaves a loop over short rows scalar, but vectorises one along a copy of each coordinate."""
 
     def stored_apart(x: Tensor) -> Tensor:
+        if x.shape[-2] == 1:
+            return x
         planes = x.movedim(-1, 0).contiguous()
         # Without as_strided, Inductor would fold the copy away.
         return planes.as_strided(planes.shape, planes.stride()).movedim(0, -1)
 
-    return tuple(x if x.shape[-2] == 1 else stored_apart(x) for x in operands)
+    return stored_apart(a), stored_apart(b)
 
 
 def _checked_labels(indices: Tensor, depth: int, ignore_index: int | None, out_of_range: str) -> Tensor:

@@ -36,9 +36,17 @@ def _after(g: Tensor, x: Any) -> Any:
 
 
 def _weigh(op: str, operand: int, g: Tensor, a: Any, b: Any) -> Tensor:
-    if (op in slopes.FINITE or op == "div") and is_fake(g) and g.is_cpu:
+    slope = slopes.SLOPES[op][operand]
+    compute = g.dtype
+    # Doubles hold every product on the way. A GPU's compiled code would pay too much for them, and MPS has none.
+    widens = compute == torch.float32 and (g.is_cpu if is_fake(g) else not g.is_mps)
+    if widens and (op, operand) == ("div", 1):
+        slope = slopes.divisor_in_doubles
+    elif widens and op in ("pow", "power") and not is_fake(g):
+        g, a, b = g.double(), *(x.double() if isinstance(x, Tensor) else x for x in (a, b))
+    elif (op in slopes.FINITE or op == "div") and is_fake(g) and g.is_cpu:
         a, b = _after(g, a), _after(g, b)
-    result = slopes.SLOPES[op][operand](_run_in_aten, g, a, b)
+    result = slope(_run_in_aten, g, a, b).to(compute)
     return result if op in slopes.FINITE else torch.where(g == 0, 0, result)
 
 

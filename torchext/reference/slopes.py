@@ -42,18 +42,25 @@ def _abs_difference(run: Run, g: Tensor, a: Tensor, b: Operand) -> Tensor:
 
 
 def _divisor(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
-    """-(a/b) * (g/b). Where either quotient is out of range, the other goes first and the second division last."""
+    """-(a/b) * (g/b). Where either quotient is out of range, its division goes last."""
     x, y = tensors(a, b)
-    reach = 1 / torch.finfo(g.dtype).tiny / 4
+    limits = torch.finfo(g.dtype)
 
     def is_lost(z: Tensor) -> Tensor:
-        return ((z.abs() * reach < y.abs()) & (z != 0)) | (y.abs() * reach < z.abs())
+        return ((z.abs() * (0.25 / limits.tiny) < y.abs()) & (z != 0)) | (y.abs() * limits.max <= z.abs())
 
     swap = is_lost(x)
     late = swap | is_lost(g)
-    first = run("div", torch.where(swap, g, x), y)
+    both = swap & is_lost(g) & y.isfinite() & (y != 0)
+    first = run("div", torch.where(swap, g, x), torch.where(both, 1, y))
     second = run("div", torch.where(swap, x, g), torch.where(late, 1, y))
-    return -run("div", run("mul", first, second), torch.where(late, y, 1))
+    return -run("div", run("div", run("mul", first, second), torch.where(both, y, 1)), torch.where(late, y, 1))
+
+
+def divisor_in_doubles(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
+    """The same for float32, whose products float64 always holds. It has no masks for Inductor to store."""
+    x, y = (v.double() for v in tensors(a, b))
+    return (-(g.double() * x) / (y * y)).float()
 
 
 def _times_power(run: Run, g: Tensor, a: Operand, exponent: Operand, factor: Operand) -> Tensor:

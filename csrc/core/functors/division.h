@@ -29,15 +29,20 @@ struct Divide : Functor {
     return a / b;
   }
 
-  // -g*a/b^2 is the product of two quotients. Where one of them leaves the normal range, the other goes first.
+  // -g*a/b^2 is the product of two quotients. Where one of them leaves the normal range, the other goes first. Where
+  // both do, g*a does.
   template <class V>
   TX_INLINE Pair<V> gradients(V g, V a, V b) const {
     const V first = g / b;
     const V ratio = a / b;
     V second = first * ratio;
     const Mask<V> ratio_lost = (!is_normal(ratio)) & (a != 0);
-    const Mask<V> lost = ratio_lost | ((!is_normal(first)) & (g != 0));
-    if (TX_RARELY(any(lost))) second = select(lost, select(ratio_lost, first * a, ratio * g) / b, second);
+    const Mask<V> first_lost = (!is_normal(first)) & (g != 0);
+    const Mask<V> lost = ratio_lost | first_lost;
+    if (TX_RARELY(any(lost))) {
+      const Mask<V> both_lost = ratio_lost & first_lost & is_finite(b) & (b != 0);
+      second = select(lost, select(both_lost, g * a / b, select(ratio_lost, first * a, ratio * g)) / b, second);
+    }
     return {first, -second};
   }
 };

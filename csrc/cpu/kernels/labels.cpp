@@ -24,10 +24,13 @@ void select_row(const Selection& given) {
   using T = Element<V>;
   const Selection row = given;
   const V on = splat<V>(Whole::load<T>(row.on)), off = splat<V>(Whole::load<T>(row.off));
-  for_each_vector<Lanes<V>::kCount>(row.count, [&](int64_t i, auto access) TX_LAMBDA {
+  const bool streams = row.bypass && Streaming::suits(row.to);
+  for_each_vector<Lanes<V>::kCount>(row.count, [&]<class Access>(int64_t i, Access access) TX_LAMBDA {
     const V labels = access.template load<V>(row.labels + i * kSize);
-    access.store(row.to + i * kSize, select(labels == static_cast<T>(row.own_class), on,
-                                            select(labels == static_cast<T>(kIgnoredLabel), V{}, off)));
+    const V values =
+        select(labels == static_cast<T>(row.own_class), on, select(labels == static_cast<T>(kIgnoredLabel), V{}, off));
+    char* to = row.to + i * kSize;
+    std::is_same_v<Access, Whole>&& streams ? Streaming::store(to, values) : access.store(to, values);
   });
 }
 

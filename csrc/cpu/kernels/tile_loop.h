@@ -219,6 +219,9 @@ class Loop {
       if constexpr (F::kByteResult && kMaskGroup<V> > 1 && requires(V x) { F{}.value(x, x); }) {
         for (; vectors >= kMaskGroup<V>; vectors -= kMaskGroup<V>) step_masks(cursor);
       }
+      if constexpr (F::kCost == 1 && !kIsBackward<Face> && Real<V>) {
+        for (; vectors >= 2; vectors -= 2) step(cursor, steps_.along, Whole{}), step(cursor, steps_.along, Whole{});
+      }
       for (int64_t i = 0; i < vectors; ++i) step(cursor, steps_.along, Whole{});
       if (kCount > 1 && tail.count) step(cursor, steps_.along, tail);
     }
