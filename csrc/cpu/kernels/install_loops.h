@@ -18,10 +18,13 @@ void install_face(TileLoops& loops) {
   // Beside a costly functor a separate pass to sum costs little, and its loops would take long to build.
   constexpr bool kSums = !F::kByteResult && F::kCost == 1 && (Real<V> || F::kId == FunctorId::Identity);
   const auto add = [&]<Sink kFirst, Sink kSecond>() {
+    // Sums of integers wrap.
+    using Term = std::conditional_t<!Real<V> && (kFirst > kStore), Element<Unsigned<V>>, T>;
     if constexpr (sums_columns_alone(kFirst, kSecond)) {
-      loops.by_sinks[kFirst][kSecond] = ColumnLoop < Face, T, kFirst == kUnused ? kSecondOut : kOut > ::run;
+      constexpr Slot kResult = kFirst == kUnused ? kSecondOut : kOut;
+      loops.by_sinks[kFirst][kSecond] = ColumnLoop<Face, Term, kResult>::run;
     } else {
-      loops.by_sinks[kFirst][kSecond] = Loop<Face, T, kFirst, kSecond>::run;
+      loops.by_sinks[kFirst][kSecond] = Loop<Face, Term, kFirst, kSecond>::run;
     }
   };
   const auto add_sink = [&]<Sink kSink>() {
