@@ -1,14 +1,10 @@
 """Fixtures that run the command line as a user does, in an empty folder."""
 
-import os
 import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-import torchext
 from torchext.cli import main
 
 
@@ -34,12 +30,6 @@ class CommandLine:
         assert err.count("\n") == 1
         assert folder_contents() == before
         return err
-
-
-def run_python(*arguments):
-    """A fresh interpreter that finds this torchext from any folder."""
-    environment = {**os.environ, "PYTHONPATH": str(Path(torchext.__file__).parents[1])}
-    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True, check=False, env=environment)
 
 
 def folder_contents():

@@ -17,10 +17,15 @@ def allocations(work):
     return [event.nbytes() for event in profile.kineto_results.events() if event.nbytes() > 0]
 
 
+def run_python(*arguments):
+    """A fresh interpreter that finds this torchext from any folder."""
+    environment = {**os.environ, "PYTHONPATH": str(Path(torchext.__file__).parents[1])}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+
+
 def output_of(program, *arguments):
     """What a fresh interpreter prints. It must succeed."""
-    environment = {**os.environ, "PYTHONPATH": str(Path(torchext.__file__).parents[1])}
-    command = [sys.executable, "-c", program, *map(str, arguments)]
-    finished = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    finished = run_python("-c", program, *arguments)
     assert finished.returncode == 0, finished.stdout + finished.stderr
     return finished.stdout.strip()

@@ -3,7 +3,8 @@
 import matplotlib.image
 import numpy as np
 import pytest
-from cli_runner import cli_fixture, run_python  # noqa: F401
+from cli_runner import cli_fixture  # noqa: F401
+from probes import run_python
 
 import torchext
 

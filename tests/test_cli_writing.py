@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from cli_runner import cli_fixture, run_python  # noqa: F401
+from cli_runner import cli_fixture  # noqa: F401
+from probes import run_python
 from safetensors.torch import save_file
 
 from torchext.cli import main

@@ -88,6 +88,8 @@ def class_sums(labels: Tensor, weights: Tensor, ignore_index: int | None) -> Ten
 
 
 def _as_size(function: str, depth: int | Tensor | None) -> int | float | None:
+    if isinstance(depth, float):
+        raise TypeError(f"{function}: depth is the float {depth}, but must be an integer")
     if not isinstance(depth, Tensor):
         return depth
     if depth.numel() != 1 or depth.is_floating_point() or depth.is_complex():

@@ -1,7 +1,7 @@
 #pragma once
 
 // Note [Tiles]
-// Only the innermost loops are built for each ISA, and only the tile loop is a template on functor and compute type.
+// Only the innermost loops are built for each ISA, and only the tile loops are templates on functor and compute type.
 // The drivers are ordinary code: they cut a plan into tiles, and call these loops through function pointers. Operands
 // that are not contiguous in the compute type pass through buffers that fit the L1 cache.
 

@@ -50,7 +50,9 @@ Elementwise::Elementwise(Name op, const MaybeTensor& a, const MaybeTensor& b, co
   TORCH_CHECK(!number || !number->isComplex(), function, ": expected a real number, but got ", *number);
   if (sums) summed = axis_flags(function, *dims, rank);
   promote();
-  if (number && !number->isSymbolic()) check_number();
+  if (number &&
+      may_not_fit(*number, is_float(compute) || row.kind == Kind::Comparison ? Dtype::F64 : *kernel_dtype(result)))
+    check_number();
 
   const bool whole = !c10::isFloatingType(result);
   dtype = wanted            ? *wanted

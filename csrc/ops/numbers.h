@@ -22,6 +22,17 @@ constexpr int128 highest(Dtype integer) {
 constexpr int128 lowest(Dtype integer) { return is_signed_integer(integer) ? -highest(integer) - 1 : 0; }
 constexpr bool fits(int128 value, Dtype integer) { return lowest(integer) <= value && value <= highest(integer); }
 
+// Whether a number needs checking against a dtype's range. A symbolic one does not, once a guard keeps it inside.
+inline bool may_not_fit(const c10::Scalar& number, Dtype dtype) {
+  if (!number.isSymbolic()) return true;
+  if (dtype == Dtype::F16) dtype = Dtype::I16;
+  if (!number.isSymInt() || is_float(dtype) || dtype == Dtype::I64) return false;
+  const c10::SymInt value = number.toSymInt();
+  const c10::SymBool above = value.sym_ge(static_cast<int64_t>(lowest(dtype)));
+  const c10::SymBool inside = dtype == Dtype::U64 ? above : above & value.sym_le(static_cast<int64_t>(highest(dtype)));
+  return !inside.expect_true(__FILE__, __LINE__);
+}
+
 // The narrowest integer type that holds every value of both.
 constexpr Dtype holding_both(Dtype x, Dtype y) {
   if (x == y && x != Dtype::Bool) return x;

@@ -206,7 +206,7 @@ Output<SymInt> describe_one_hot(TX_ONE_HOT_PARAMETERS) {
           ", with size 1 after the class axis");
       TORCH_CHECK(values->device() == indices.device() || values->is_cpu(), kFunction, ": ", argument, " is on ",
                   values->device(), ", but must be on the device of indices, ", indices.device());
-    } else if (!number.isSymbolic() && !number.isComplex()) {
+    } else if (!number.isComplex() && may_not_fit(number, kernel_dtype(dtype).value_or(Dtype::F64))) {
       TORCH_CHECK(fits(number, dtype), kFunction, ": ", argument, " ",
                   number.isFloatingPoint() ? c10::str(number.toDouble()) : to_text(whole_value(number)),
                   " does not fit dtype ", dtype, "; pass a wider dtype");

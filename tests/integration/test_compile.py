@@ -299,3 +299,30 @@ def test_a_divisor_gets_the_gradient_of_eager_at_extreme_values():
         for divide in (torch.compile(torchext.div, fullgraph=True), torchext.div)
     )
     assert_close(found, expected, equal_nan=True, rtol=1.3e-6, atol=1e-44)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        torchext.maximum,
+        lambda x, number: torchext.sum_of("minimum", number, x, 0),
+        lambda x, number: torchext.one_hot(x, 2, number, dtype=torch.uint8),
+    ],
+)
+@pytest.mark.parametrize("too_far", [256, -1])
+def test_a_symbolic_number_must_fit_too(call, too_far):
+    compiled, x = compile_quickly(lambda x, n: call(x, n), dynamic=True), torch.tensor([0, 1], dtype=torch.uint8)
+    assert_close(compiled(x, 3), call(x, 3))
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert_close(compiled(x, 255), call(x, 255))
+    with pytest.raises(RuntimeError, match=f"{too_far} does not fit"):
+        compiled(x, too_far)
+
+
+def test_long_sums_of_a_few_columns_do_not_drift():
+    def run(function):
+        a, b = torch.full((500_000, 3), 0.1), torch.full((3,), 0.7, requires_grad=True)
+        means = function("maximum", a, b, 0)
+        return means, torch.autograd.grad(means.sum(), b)
+
+    assert_close(run(torch.compile(torchext.mean_of, fullgraph=True)), run(torchext.mean_of))

@@ -272,3 +272,22 @@ def test_the_losing_tangent_does_not_absorb_the_winning_one(dtype, huge):
     for function, winner, loser in [(torchext.maximum, two, one), (torchext.minimum, one, two)]:
         assert torch.func.jvp(function, (winner, loser), (one, huge))[1] == 1
         assert torch.func.jvp(function, (loser, winner), (huge, one))[1] == 1
+
+
+@pytest.mark.parametrize(
+    ("exponent", "x", "upstream", "create_graph"),
+    [(2, 2e38, 1e-10, False), (2, 2e38, 1e-10, True), (-0.5, 0.55, 2e38, False)],
+)
+def test_gradients_of_fixed_powers_near_the_largest_float(exponent, x, upstream, create_graph):
+    base = leaf([x])
+    found = gradient(torchext.pow(base, exponent), base, [upstream], create_graph)
+    assert found.item() == pytest.approx(upstream * exponent * x ** (exponent - 1), rel=1e-6)
+
+
+@pytest.mark.parametrize("exponent", [-0.5, -1.5, -1, -2, 2.5, 3.5, 4])
+@with_and_without_a_graph
+def test_gradients_at_a_negative_zero_or_infinite_base(exponent, create_graph):
+    x = leaf([-0.0, -INF])
+    expected = exponent * torchext.pow(x.detach(), exponent - 1)
+    for given in (exponent, torch.full((2,), float(exponent))):
+        assert gradient(torchext.pow(x, given), x, create_graph=create_graph).tolist() == expected.tolist()

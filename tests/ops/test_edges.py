@@ -65,3 +65,9 @@ def test_a_huge_zero_point_does_not_wrap():
     zero_point = torch.tensor(2**64 - 1, dtype=torch.uint64)
     with pytest.raises(RuntimeError, match="zero_point"):
         torchext.transdata(torch.ones(4), "ND", "NZ", dtype=torch.int8, scale=1.0, zero_point=zero_point)
+
+
+@pytest.mark.parametrize("function", [torchext.one_hot, torchext.one_hot_sum])
+def test_a_float_depth_is_named(function):
+    with pytest.raises(TypeError, match=r"depth is the float 8\.0"):
+        function(torch.tensor([1]), 8.0)

@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_map
 from torchext import _C
 from torchext._library import BUILD
 from torchext.reference import REFERENCES, elementwise, one_hot
+from torchext.reference.common import known
 from torchext.reference.elementwise import Call
 
 _ops = torch.ops.torchext
@@ -34,9 +35,6 @@ def _fuses_elementwise(call: Call) -> bool:
 
 def _pairs_short_rows(call: Call) -> bool:
     """Whether this compares or measures all pairs of points or boxes, whose few coordinates are the last axis."""
-    # Importing it takes long, and a compiler has done so by now.
-    from torch.fx.experimental.symbolic_shapes import statically_known_true as known
-
     a, b = call.a, call.b
     if a is None or b is None or not a.is_cpu or min(a.dim(), b.dim()) < 2:
         return False

@@ -1,5 +1,6 @@
 """What the references share."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import torch
@@ -12,6 +13,8 @@ Output = tuple[list[int], list[int], torch.dtype]
 # ATen has few ops for these.
 BARE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
 _SIGNED_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+_MOST_SERIAL_TERMS = 4096
+_LANES = 16
 
 
 def finish(result: Tensor, output: Output, *inputs: Tensor | None) -> Tensor:
@@ -50,6 +53,30 @@ def constant(value: float, dtype: torch.dtype, device: torch.device) -> Tensor:
     if dtype.is_floating_point and isinstance(value, int | float) and abs(value) > torch.finfo(dtype).max:
         value = value * torch.inf
     return torch.scalar_tensor(value, dtype=dtype, device=device)
+
+
+def known(condition: bool) -> bool:
+    """True only if it holds for every value of the symbolic sizes. It adds no guard."""
+    if isinstance(condition, bool):
+        return condition
+    # This module takes long to import, and whoever made the symbols has done so.
+    from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+    return statically_known_true(condition)
+
+
+def widen_long_columns(terms: Tensor, dims: Sequence[int]) -> Tensor:
+    """Inductor's CPU code may add the columns after the last whole vector term by term, and so lose digits."""
+    if terms.dtype != torch.float32 or not is_fake(terms) or not terms.is_cpu or torch.compiler.is_exporting():
+        return terms
+    summed = {d % max(terms.dim(), 1) for d in dims}
+    sizes = list(enumerate(terms.shape))
+    short = known(math.prod(size for d, size in sizes if d in summed) <= _MOST_SERIAL_TERMS)
+    ragged = any(
+        d not in summed and known(terms.stride(d) == 1) and not known(size == 1) and not known(size % _LANES == 0)
+        for d, size in sizes
+    )
+    return terms.double() if ragged and not short else terms
 
 
 def sum_over(x: Tensor, dims: Sequence[int], keepdim: bool, dtype: torch.dtype) -> Tensor:

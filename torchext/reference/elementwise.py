@@ -9,7 +9,7 @@ from torch import Tensor
 
 from torchext import _C
 from torchext.reference import floats, integers
-from torchext.reference.common import finish, sum_over
+from torchext.reference.common import finish, sum_over, widen_long_columns
 
 COMPARISONS = ("eq", "ne", "gt", "ge", "lt", "le")
 
@@ -69,11 +69,12 @@ class Described:
         call, dtype = self.call, self.output[2]
         if call.dims is None:
             return terms
+        terms = widen_long_columns(terms.expand(self.shape), call.dims)
         if terms.is_floating_point():
             total = torch.promote_types(terms.dtype, dtype)
         else:
             total = torch.float64 if dtype.is_floating_point and not terms.is_mps else torch.int64
-        sums = sum_over(terms.expand(self.shape), call.dims, call.keepdim, total)
+        sums = sum_over(terms, call.dims, call.keepdim, total)
         return sums / call.count(self.shape) if call.mean else sums
 
 

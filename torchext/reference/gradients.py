@@ -9,7 +9,7 @@ from torch._subclasses.fake_tensor import is_fake
 
 from torchext import _C
 from torchext.reference import floats, slopes
-from torchext.reference.common import finish, round_once
+from torchext.reference.common import finish, known, round_once, widen_long_columns
 from torchext.reference.elementwise import Call, Described
 
 Weigh = Callable[[str, int, Tensor, Any, Any], Tensor]
@@ -62,6 +62,11 @@ def _weigh_differentiably(op: str, operand: int, g: Tensor, a: Any, b: Any) -> T
     return slope(_run_primitive, g, a, b)
 
 
+def _sum_to(terms: Tensor, x: Tensor) -> Tensor:
+    dims = [d for d in range(-terms.dim(), 0) if d < -x.dim() or known(x.shape[d] == 1)]
+    return round_once(widen_long_columns(terms, dims).sum_to_size(x.shape), x.dtype).to(x.device)
+
+
 def _gradients(weigh: Weigh, grad: Tensor, call: Call, needs: int) -> list[Tensor]:
     described = Described(call)
     shape = described.shape
@@ -72,9 +77,7 @@ def _gradients(weigh: Weigh, grad: Tensor, call: Call, needs: int) -> list[Tenso
     g = g / call.count(shape) if call.mean else g
     operands = described.float_operands()
     return [
-        round_once(call.scaled(weigh(call.op, i, g, *operands)).expand(shape).sum_to_size(x.shape), x.dtype).to(
-            x.device
-        )
+        _sum_to(call.scaled(weigh(call.op, i, g, *operands)).expand(shape), x)
         for i, x in enumerate((call.a, call.b))
         if x is not None and needs >> i & 1
     ]

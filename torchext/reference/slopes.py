@@ -63,24 +63,29 @@ def divisor_in_doubles(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
     return (-(g.double() * x) / (y * y)).float()
 
 
-def _times_power(run: Run, g: Tensor, a: Operand, exponent: Operand, factor: Operand) -> Tensor:
+def _times_power(run: Run, g: Tensor, a: Tensor, exponent: Operand, factor: Operand) -> Tensor:
     """g * a**exponent * factor. The power is taken in up to three parts, since g may bring it back into range."""
     part: Operand
+    # Only a whole exponent keeps the sign of -0 or -infinity. With any other, the whole parts must not bring it in.
+    unsigned = torch.where(a.signbit(), -a, a)
     if isinstance(exponent, Tensor):
         with torch.no_grad():
             finite = torch.where(exponent.isfinite(), exponent, 0)
             twice = finite.abs() >= 2
             part = torch.where(twice, finite / 3, finite / 2).round()
-        power = run("pow", a, part)
+        power = run("pow", torch.where(finite == finite.round(), a, unsigned), part)
         g = run("mul", run("mul", g, power), torch.where(twice, power, 1))
         exponent = exponent - torch.where(twice, 2 * part, part)
     elif math.isfinite(exponent) and abs(exponent) > 1:
         count = 2 if abs(exponent) >= 2 else 1
         part = round(exponent / (count + 1))
-        power = run("pow", a, part)
+        power = run("pow", a if exponent == int(exponent) else unsigned, part)
         for _ in range(count):
             g, exponent = run("mul", g, power), exponent - part
-    return run("mul", g, run("mul", run("pow", a, exponent), factor))
+    power = run("pow", a, exponent)
+    if isinstance(factor, int | float) and abs(factor) > 1:
+        return run("mul", run("mul", g, power), factor)
+    return run("mul", g, run("mul", power, factor))
 
 
 def _base(run: Run, g: Tensor, a: Tensor, b: Operand) -> Tensor:

@@ -110,7 +110,7 @@ struct InverseSqrt : FixedPow<FunctorId::InverseSqrt> {
   }
   template <class V>
   TX_INLINE Pair<V> gradients(V g, V a, V) const {
-    return {g / magnitude(a) / (Sqrt::root(a) * -2), V{}};
+    return {g / (Sqrt::root(a) * -2) / magnitude(a), V{}};
   }
 };
 
