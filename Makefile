@@ -63,14 +63,16 @@ bench-cuda: build
 	$(RUN) $(PYTHON) -m benchmarks --device cuda --peers eager,inductor $(ARGS)
 
 # Python itself is not instrumented, so the runtimes are preloaded. Its leaks are not ours. Tracking the scope
-# of each inlined temporary would make the kernels take many times as long to build.
+# of each inlined temporary would make the kernels take many times as long to build. Two tests are left out because
+# they cap or measure the process's memory.
 sanitize: export SANITIZE = -O1 -g1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all \
   -fno-sanitize-address-use-after-scope
 sanitize: compiler $(READY)
 	$(call copy_checkout,build/sanitized)
 	export PATH="$(SCRIPTS):$$PATH" && cd build/sanitized && python3 setup.py -q build_ext --inplace && \
 	  LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libubsan.so)" \
-	  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 python3 -m pytest -q --capture=sys tests/ops -m 'kernel and not large'
+	  ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 python3 -m pytest -q --capture=sys \
+	  -k 'not cannot_fit_in_memory and not peak_memory'
 	$(MAKE) -C tests/native
 
 test-large: build
