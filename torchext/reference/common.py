@@ -32,13 +32,18 @@ def finish(result: Tensor, output: Output, *inputs: Tensor | None) -> Tensor:
     return torch.empty_strided(sizes, strides, dtype=dtype, device=result.device).copy_(result)
 
 
+def _through_float32(x: Tensor) -> Tensor:
+    # With nothing between the two conversions, torch 2.11's compiler drops both.
+    return -(-x.float()).double()
+
+
 def round_once(x: Tensor, dtype: torch.dtype) -> Tensor:
     """`x.to(dtype)`, except that torch takes float64 to a half type through float32, which can land on a false tie."""
     if x.dtype == torch.float64 and dtype in (torch.float16, torch.bfloat16):
-        single = x.detach().float().double()
+        single = _through_float32(x.detach())
         # Towards x, and short of the next tie. The product fits float32 only if `single` has as few bits as a tie.
         nudged = single * (1 + (x.detach().abs() - single.abs()).sign() * 2**-12)
-        x = torch.where((nudged.float().double() == nudged) & (nudged != single), x + (nudged - x.detach()), x)
+        x = torch.where((_through_float32(nudged) == nudged) & (nudged != single), x + (nudged - x.detach()), x)
     return x.to(dtype)
 
 
