@@ -32,7 +32,8 @@ Tensor autograd(c10::DispatchKeySet keys, TX_TRANSDATA_PARAMETERS) {
   if (!backward && !forward) return result;
   const bool unpacks = !find_format(kFunction, src).plain();
   if (backward) {
-    const auto back_shape = unpacks ? at::OptionalSymIntArrayRef() : x.sym_sizes();
+    const c10::SymIntArrayRef sizes = x.sym_sizes();
+    const auto back_shape = unpacks ? at::OptionalSymIntArrayRef() : sizes;
     const auto back_c0 = unpacks ? std::optional(x.sym_size(-1).guard_int(__FILE__, __LINE__)) : std::nullopt;
     set_backward(
         result, "TorchextTransdataBackward", {&x}, primitive(),

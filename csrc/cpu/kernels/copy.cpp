@@ -8,6 +8,8 @@ namespace torchext::cpu::TX_ISA {
 namespace {
 
 #ifdef __clang__
+// clang takes this hint as an order to vectorise, and warns where the strides do not allow it.
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define TX_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
 #define TX_INDEPENDENT _Pragma("GCC ivdep")
