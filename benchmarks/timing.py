@@ -19,6 +19,7 @@ from .settings import Settings
 
 BATCH_SECONDS = 0.004
 WARM_UP_BELOW_SECONDS = 0.02
+COLD_CALLS, LONGEST_COLD_SECONDS = 5, 0.3
 MIN_ROUNDS, MAX_ROUNDS = 3, 15
 SPIN_LIMIT_SECONDS = 0.3
 HEAP_GROWTH_ATTEMPTS = 12
@@ -41,7 +42,7 @@ def median_seconds(contenders: Mapping[str, Contender], settings: Settings) -> d
     estimates = {}
     for name, contender in contenders.items():
         estimates[name] = bench.estimate(contender)
-        if estimates[name] >= WARM_UP_BELOW_SECONDS:
+        if estimates[name] >= LONGEST_COLD_SECONDS:
             samples[name].append(estimates[name])
 
     random = Random(0)
@@ -67,8 +68,13 @@ class _Bench:
         calls = 1
         while (seconds := self._per_call(contender, calls)) * calls < BATCH_SECONDS / 4:
             calls *= 4
-        # A cold first call must not pass for a slow contender's usual time.
-        return min(seconds, self._per_call(contender, calls)) if seconds < WARM_UP_BELOW_SECONDS else seconds
+        # Cold calls must not pass for a slow contender's usual time. In a virtual machine, the first few wait for
+        # the host to back their pages.
+        for attempt in range(COLD_CALLS):
+            if seconds >= LONGEST_COLD_SECONDS or (attempt and seconds < WARM_UP_BELOW_SECONDS):
+                break
+            seconds = min(seconds, self._per_call(contender, calls))
+        return seconds
 
     def sample(self, contender: Contender, estimate: float) -> float:
         self._hand_over(contender)

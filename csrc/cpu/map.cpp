@@ -12,7 +12,21 @@ namespace torchext::cpu {
 namespace {
 
 constexpr int64_t kLeastTaskColumns = 256;
-constexpr int64_t kLeastTaskPlanes = 24;  // that share the work of loading a tile
+constexpr int64_t kLeastTaskPlanes = 24;          // that share the work of loading a tile
+constexpr int64_t kLeastSharedBytes = 512 << 10;  // one thread streams fewer before a second has woken
+
+// A cheap functor on plain runs costs only its traffic.
+bool is_worth_threads(const Tiling& tiling, int64_t task_size) {
+  const Plan& plan = tiling.job.plan;
+  if (plan.size() < 2 * task_size) return false;
+  if (tiling.cost > 1 || plan.axes[0].extent < plan.size()) return true;
+  int64_t bytes = 0;
+  for (int slot = 0; slot < kSlots; ++slot) {
+    if (plan.axes[0].stride[slot] && (!tiling.direct[slot] || tiling.coded[slot])) return true;
+    bytes += plan.axes[0].stride[slot] * plan.size();
+  }
+  return bytes >= kLeastSharedBytes;
+}
 
 PartitionRules rules_for(const Tiling& tiling, int64_t task_size) {
   const bool shares_loads = tiling.stacks && tiling.revisit;
@@ -43,7 +57,7 @@ void map(MapJob& job) {
   const int64_t task_size = kTaskBytes / (tiling.compute_size * tiling.cost);
   char* data[kSlots];
   for (int slot = 0; slot < kSlots; ++slot) data[slot] = job.operands[slot].data;
-  if (!summed[0] && !summed[1] && plan.size() < 2 * task_size) return TileRunner(tiling).run(plan, data);
+  if (!summed[0] && !summed[1] && !is_worth_threads(tiling, task_size)) return TileRunner(tiling).run(plan, data);
 
   // Two gradients that are summed along different axes want different tiles. Where memory is not the limit, a cheap
   // functor is better run twice.

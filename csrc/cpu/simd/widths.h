@@ -55,9 +55,10 @@ TX_INLINE auto mask_bytes(M mask) {
   }
 }
 
-// AVX2 has no cheap way to narrow one mask, but packs four together.
+// AVX2 has no cheap way to narrow one mask, but packs as many as fill a vector of bytes.
 template <class V>
-constexpr int kMaskGroup = kVectorBytes == 32 && sizeof(Element<V>) == 4 ? 4 : 1;
+constexpr int kMaskGroup =
+    kVectorBytes == 32 && (sizeof(Element<V>) == 4 || sizeof(Element<V>) == 8) ? sizeof(Element<V>) : 1;
 
 template <class M>
 TX_INLINE Vector<int8_t> group_bytes([[maybe_unused]] const M (&masks)[4]) {
@@ -69,6 +70,18 @@ TX_INLINE Vector<int8_t> group_bytes([[maybe_unused]] const M (&masks)[4]) {
   static_assert(sizeof(M) == 0, "see kMaskGroup");
   return Vector<int8_t>{};
 #endif
+}
+
+struct EvenLanes {
+  static constexpr int at(int lane) { return 2 * lane; }
+};
+
+template <class M>
+TX_INLINE Vector<int8_t> group_bytes(const M (&masks)[8]) {
+  Floatv narrowed[4];
+  TX_UNROLL for (int i = 0; i < 4; ++i) narrowed[i] =
+      shuffle<EvenLanes>((Floatv)masks[2 * i], (Floatv)masks[2 * i + 1]);
+  return group_bytes(narrowed);
 }
 
 // To a whole vector of 32-bit or 64-bit integers.
