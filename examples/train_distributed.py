@@ -19,9 +19,7 @@ import torchext
 from torchext.nn import GeM, LearnedClip, OneHot
 
 
-def main(epochs: int = typer.Option(15, min=1)) -> None:
-    """Train under torchrun, and print each process's test accuracy and learned values."""
-    dist.init_process_group("gloo")
+def train(epochs: int) -> None:
     leader = dist.get_rank() == 0
     train_data, test_data = split_digits()
     sampler = DistributedSampler(train_data)
@@ -48,6 +46,13 @@ def main(epochs: int = typer.Option(15, min=1)) -> None:
     dist.all_gather_object(rows, (f"rank {dist.get_rank()}", f"{accuracy:.1%}", *learned))
     if leader:
         print_table(("Process", "Test accuracy", "First bound", "Second bound", "GeM's p"), rows)
+
+
+def main(epochs: int = typer.Option(15, min=1)) -> None:
+    """Train under torchrun, and print each process's test accuracy and learned values."""
+    dist.init_process_group("gloo")
+    # The model must go first. As the group's last owner, it would hold the GIL and wait for threads that need it.
+    train(epochs)
     dist.destroy_process_group()
 
 
