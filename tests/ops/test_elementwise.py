@@ -164,12 +164,18 @@ def test_complex_operands_follow_torch(name, dtype):
 
 
 @pytest.mark.parametrize("mode", ROUNDING_MODES)
-@pytest.mark.parametrize("bits", [21, 22, 23, 24, 25, 31, 50, 51, 52, 53, 62])
-def test_whole_quotients_that_a_float_would_round(mode, bits):
+@pytest.mark.parametrize(
+    ("dtype", "bits"),
+    [
+        *((torch.int32, bits) for bits in (21, 22, 23, 24, 25, 31)),
+        *((torch.int64, bits) for bits in (20, 50, 51, 52, 53, 62)),
+    ],
+    ids=str,
+)
+def test_whole_quotients_that_a_float_would_round(mode, dtype, bits):
     divisors = uniform((999,), torch.int64, 2, 2**19) * (1 - 2 * (torch.arange(999) % 2))
     multiples = (2**bits - 1) // divisors.abs() * divisors.abs()
-    if bits < 32:
-        divisors, multiples = divisors.int(), multiples.int()
+    divisors, multiples = divisors.to(dtype), multiples.to(dtype)
     for a in (multiples, multiples - 1, 1 - multiples):
         assert_same(torchext.div(a, divisors, rounding_mode=mode), torch.div(a, divisors, rounding_mode=mode))
 

@@ -177,7 +177,7 @@ def test_sum_of_no_indices_or_one():
 @pytest.mark.parametrize(
     ("shape", "depth", "axis"),
     [
-        *(((1500,), depth, -1) for depth in (1, 3, 8, 9, 16, 21, 32, 64, 65)),
+        *(((1500,), depth, -1) for depth in (1, 3, 8, 9, 16, 21, 31, 32, 44, 64, 65, 89, 90)),
         ((2, 1100), 5, 1),
         ((2, 1100), 300, 1),
         ((7,), 40_000, 0),

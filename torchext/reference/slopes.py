@@ -49,9 +49,9 @@ def _divisor(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
     def is_lost(z: Tensor) -> Tensor:
         return ((z.abs() * (0.25 / limits.tiny) < y.abs()) & (z != 0)) | (y.abs() * limits.max <= z.abs())
 
-    swap = is_lost(x)
-    late = swap | is_lost(g)
-    both = swap & is_lost(g) & y.isfinite() & (y != 0)
+    swap, upstream_lost = is_lost(x), is_lost(g)
+    late = swap | upstream_lost
+    both = swap & upstream_lost & y.isfinite() & (y != 0)
     first = run("div", torch.where(swap, g, x), torch.where(both, 1, y))
     second = run("div", torch.where(swap, x, g), torch.where(late, 1, y))
     return -run("div", run("div", run("mul", first, second), torch.where(both, y, 1)), torch.where(late, y, 1))
@@ -63,23 +63,26 @@ def divisor_in_doubles(run: Run, g: Tensor, a: Operand, b: Operand) -> Tensor:
     return (-(g.double() * x) / (y * y)).float()
 
 
+def _unsigned(a: Tensor) -> Tensor:
+    """The base for the whole parts of a fractional power, which must not bring in the sign of -0 or -infinity."""
+    return torch.where(a.signbit(), -a, a)
+
+
 def _times_power(run: Run, g: Tensor, a: Tensor, exponent: Operand, factor: Operand) -> Tensor:
     """g * a**exponent * factor. The power is taken in up to three parts, since g may bring it back into range."""
     part: Operand
-    # Only a whole exponent keeps the sign of -0 or -infinity. With any other, the whole parts must not bring it in.
-    unsigned = torch.where(a.signbit(), -a, a)
     if isinstance(exponent, Tensor):
         with torch.no_grad():
             finite = torch.where(exponent.isfinite(), exponent, 0)
             twice = finite.abs() >= 2
             part = torch.where(twice, finite / 3, finite / 2).round()
-        power = run("pow", torch.where(finite == finite.round(), a, unsigned), part)
+        power = run("pow", torch.where(finite == finite.round(), a, _unsigned(a)), part)
         g = run("mul", run("mul", g, power), torch.where(twice, power, 1))
         exponent = exponent - torch.where(twice, 2 * part, part)
     elif math.isfinite(exponent) and abs(exponent) > 1:
         count = 2 if abs(exponent) >= 2 else 1
         part = round(exponent / (count + 1))
-        power = run("pow", a if exponent == int(exponent) else unsigned, part)
+        power = run("pow", a if exponent == int(exponent) else _unsigned(a), part)
         for _ in range(count):
             g, exponent = run("mul", g, power), exponent - part
     power = run("pow", a, exponent)
